@@ -87,7 +87,7 @@ static const struct option_row transfer_rows[] = {
      .argument = "BYTES",
      OWN(transfer.bytes),
      .parse = parse_byte_size,
-     .help = "Of one copy (default 256MiB, with 6 iterations)"},
+     .help = "Of one copy (default 256MiB, or less if memory is short)"},
     {.name = "numa",
      .argument = "NODE[,NODE...]",
      OWN(transfer.numa),

@@ -10,6 +10,12 @@ static hwloc_obj_t on_the_bus(const struct machine *machine, const struct module
                                            module->inventory.devices[index].pci_address);
 }
 
+/* hwloc leaves out the CPUs that aren't the job's, and those may be all. */
+static hwloc_const_cpuset_t cpus_of(hwloc_obj_t place)
+{
+    return hwloc_bitmap_iszero(place->cpuset) ? place->complete_cpuset : place->cpuset;
+}
+
 void discover_nearby_cpus(const struct machine *machine, const struct module *module, int index,
                           hwloc_cpuset_t cpus)
 {
@@ -17,7 +23,7 @@ void discover_nearby_cpus(const struct machine *machine, const struct module *mo
     hwloc_obj_t device = on_the_bus(machine, module, index);
     unsigned long mask[CPU_MASK_WORDS];
     if (device)
-        hwloc_bitmap_copy(cpus, hwloc_get_non_io_ancestor_obj(machine->topology, device)->cpuset);
+        hwloc_bitmap_copy(cpus, cpus_of(hwloc_get_non_io_ancestor_obj(machine->topology, device)));
     else if (management && management->nearby_cpus && !management->nearby_cpus(index, mask))
         hwloc_bitmap_from_ulongs(cpus, CPU_MASK_WORDS, mask);
     else
@@ -27,7 +33,7 @@ void discover_nearby_cpus(const struct machine *machine, const struct module *mo
 void discover_nearby_nodes(const struct machine *machine, const struct module *module, int index,
                            hwloc_nodeset_t nodes)
 {
-    /* A batch job may own none of the CPUs near a device, which still has its NUMA node. */
+    /* CPUs that aren't the job's lead to no NUMA node, so the bus goes first. */
     hwloc_obj_t device = on_the_bus(machine, module, index);
     if (device) {
         hwloc_bitmap_copy(nodes, hwloc_get_non_io_ancestor_obj(machine->topology, device)->nodeset);

@@ -8,7 +8,7 @@
 /* Of the devices that the module sees, in its order. The caller frees it. */
 struct topology *discover_topology(const struct machine *machine, const struct module *module);
 
-/* Both leave the set empty where it is unknown. */
+/* Both leave the set empty where it is unknown. The CPUs need not be the job's. */
 void discover_nearby_cpus(const struct machine *machine, const struct module *module, int index,
                           hwloc_cpuset_t cpus);
 void discover_nearby_nodes(const struct machine *machine, const struct module *module, int index,

@@ -83,9 +83,20 @@ bool machine_has_gpu(const struct machine *machine, unsigned pci_vendor)
     return false;
 }
 
+void list_bitmap(char *text, size_t capacity, hwloc_const_bitmap_t bitmap)
+{
+    static const char more[] = ",...";
+    if ((size_t)hwloc_bitmap_list_snprintf(text, capacity, bitmap) < capacity)
+        return;
+    char *comma = text + capacity - sizeof more;
+    while (comma > text && *comma != ',')
+        comma--;
+    memcpy(comma, more, sizeof more);
+}
+
 struct phrase format_bitmap(hwloc_const_bitmap_t bitmap)
 {
     struct phrase list;
-    hwloc_bitmap_list_snprintf(list.text, sizeof list.text, bitmap);
+    list_bitmap(list.text, sizeof list.text, bitmap);
     return list;
 }

@@ -27,5 +27,6 @@ struct phrase machine_numa_nodes(const struct machine *machine, hwloc_const_cpus
 
 bool machine_has_gpu(const struct machine *machine, unsigned pci_vendor);
 
-/* "0-15,32-47". */
+/* "0-15,32-47", or "0,2,4,..." where the list doesn't fit. */
+void list_bitmap(char *text, size_t capacity, hwloc_const_bitmap_t bitmap);
 struct phrase format_bitmap(hwloc_const_bitmap_t bitmap);

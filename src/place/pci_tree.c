@@ -9,6 +9,12 @@ static int levels_below(hwloc_obj_t ancestor, hwloc_obj_t object)
     return -1;
 }
 
+/* With those that aren't the job's. */
+static hwloc_const_nodeset_t numa_nodes_of(hwloc_topology_t tree, hwloc_obj_t device)
+{
+    return hwloc_get_non_io_ancestor_obj(tree, device)->complete_nodeset;
+}
+
 enum pcie_relation pci_tree_relation(hwloc_topology_t tree, hwloc_obj_t device, hwloc_obj_t peer)
 {
     /* A switch is two levels of bridges: its upstream port and its downstream ports. */
@@ -20,8 +26,7 @@ enum pcie_relation pci_tree_relation(hwloc_topology_t tree, hwloc_obj_t device, 
     if (common->type == HWLOC_OBJ_PCI_DEVICE)
         return PCIE_BOARD;
     if (common->type != HWLOC_OBJ_BRIDGE)
-        return hwloc_bitmap_isequal(hwloc_get_non_io_ancestor_obj(tree, device)->nodeset,
-                                    hwloc_get_non_io_ancestor_obj(tree, peer)->nodeset)
+        return hwloc_bitmap_isequal(numa_nodes_of(tree, device), numa_nodes_of(tree, peer))
                    ? PCIE_NODE
                    : PCIE_SYSTEM;
     if (common->attr->bridge.upstream_type == HWLOC_OBJ_BRIDGE_HOST)

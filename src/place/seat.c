@@ -35,7 +35,7 @@ static status open_device(const struct module *module, int index, struct team *t
 
 static struct cpu_usage record_cpus(struct seat *seat, hwloc_const_cpuset_t cpus)
 {
-    TEXT_SET(seat->info.cpus, "%s", format_bitmap(cpus).text);
+    list_bitmap(seat->info.cpus, sizeof seat->info.cpus, cpus);
     TEXT_SET(seat->info.numa_nodes, "%s", machine_numa_nodes(&seat->machine, cpus).text);
     const struct cpu_usage usage = survey_cpus(&seat->machine, cpus);
     if (usage.overlapping_ranks > 1)
@@ -43,17 +43,21 @@ static struct cpu_usage record_cpus(struct seat *seat, hwloc_const_cpuset_t cpus
     return usage;
 }
 
-/* A launcher binds ranks without knowing which devices they will get. */
+/* Launchers and schedulers hand out CPUs without knowing which device a rank will get. */
 static void note_distance(enum bind_mode bind, struct seat *seat, hwloc_const_cpuset_t cpus,
                           hwloc_const_cpuset_t near)
 {
     const bool far = !hwloc_bitmap_iszero(near) && !hwloc_bitmap_intersects(cpus, near);
     if (far)
         TEXT_APPEND(seat->caveat, "; ", "CPUs far from the device");
-    job_warn(far && bind == BIND_AUTO,
+    const bool within_job =
+        hwloc_bitmap_intersects(near, hwloc_topology_get_allowed_cpuset(seat->machine.topology));
+    job_warn(far && bind != BIND_NONE,
              "bound to CPUs %s, but the device is near CPUs %s, so launches and host copies may be "
-             "slower. Use --bind spread",
-             format_bitmap(cpus).text, format_bitmap(near).text);
+             "slower. %s",
+             format_bitmap(cpus).text, format_bitmap(near).text,
+             within_job ? "Use --bind spread"
+                        : "The job has none of them: ask the scheduler for some");
 }
 
 static status take_gpu(const struct seat_options *options, const struct module *module,

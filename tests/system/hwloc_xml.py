@@ -1,4 +1,4 @@
-"""Writes hwloc's XML for made-up machines of two packages, each with one CPU and NUMA node."""
+"""Writes hwloc's XML for made-up machines whose packages each have one CPU and NUMA node."""
 
 from itertools import count
 
@@ -64,7 +64,11 @@ def rates(name, gpus, switches, links):
     )
 
 
-def machine(first_package, second_package="", matrix=""):
+def machine(*packages, matrix="", allowed=None):
+    """Each package is given as its devices. `allowed` masks those that the job may use."""
+    whole = 2 ** len(packages) - 1
+    allowed = f"{allowed or whole:#010x}"
+
     def sets(mask):
         kinds = ["cpuset", "complete_cpuset", "nodeset", "complete_nodeset"]
         return " ".join(f'{kind}="{mask:#010x}"' for kind in kinds)
@@ -79,7 +83,7 @@ def machine(first_package, second_package="", matrix=""):
 
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE topology SYSTEM "hwloc2.dtd">\n'
-        f'<topology version="2.0">\n<object type="Machine" gp_index="1" os_index="0" {sets(3)} '
-        'allowed_cpuset="0x00000003" allowed_nodeset="0x00000003">'
-        f"{package(0, first_package)}{package(1, second_package)}</object>{matrix}</topology>\n"
+        f'<topology version="2.0">\n<object type="Machine" gp_index="1" os_index="0" {sets(whole)} '
+        f'allowed_cpuset="{allowed}" allowed_nodeset="{allowed}">'
+        f"{''.join(map(package, count(), packages))}</object>{matrix}</topology>\n"
     )

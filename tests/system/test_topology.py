@@ -149,7 +149,7 @@ def test_file_that_is_absent_or_too_large(topo, tmp_path):
 def tree(driver="nvml", matrix=""):
     gpus = [card(number, driver) for number in range(6)]
     first = host_bridge(switch(switch(gpus[1], gpus[0]), gpus[2]), gpus[3]) + host_bridge(gpus[4])
-    return machine(first, host_bridge(gpus[5], nvswitch(0), nvswitch(1)), matrix)
+    return machine(first, host_bridge(gpus[5], nvswitch(0), nvswitch(1)), matrix=matrix)
 
 
 PCIE_FROM_0 = ["X", "PIX", "PXB", "PHB", "NODE", "SYS"]
@@ -346,8 +346,29 @@ def test_rank_that_its_launcher_bound_far_from_its_device_says_so():
 
     outcome = confined("--csv")
     assert "CPUs far from the device" in outcome.row(function="Dot", scope="rank")["note"]
-    assert f"near CPUs {near}" in outcome.err
+    assert f"near CPUs {near}" in outcome.err and "Use --bind spread" in outcome.err
     assert "far from" not in confined("--csv", "--bind", "spread").out
+
+
+@pytest.fixture
+def job_on_one_socket(tmp_path):
+    """Each of three sockets has a GPU, and the job owns the first socket's CPU and memory."""
+    sockets = [host_bridge(card(number)) for number in range(3)]
+    (tmp_path / "job.xml").write_text(machine(*sockets, allowed=1))
+    return {**fake(devices="0,1,2"), "HWLOC_XMLFILE": str(tmp_path / "job.xml")}
+
+
+def test_sockets_outside_the_job_are_still_told_apart(job_on_one_socket):
+    outcome = run("topo", "--csv", env=job_on_one_socket)
+    assert column(outcome, "link", device=1) == ["SYS", "X", "SYS"]
+    assert column(outcome, "cpus", peer=0) == ["0", "1", "2"]
+
+
+def test_job_that_owns_no_cpu_near_its_device_says_so(job_on_one_socket):
+    outcome = run(*QUICK, "--csv", "--device", 2, "--bind", "spread", env=job_on_one_socket)
+    assert "CPUs far from the device" in column(outcome, "note", function="Dot", scope="rank")[0]
+    (warning,) = [line for line in outcome.warnings if "near CPUs 2," in line]
+    assert "ask the scheduler" in warning and "--bind spread" not in warning
 
 
 def test_policy_benchmark_on_its_clearest_case():

@@ -1,5 +1,8 @@
 """The transfer command, on the test back end unless a test takes the gpu fixture."""
 
+import ctypes
+import platform
+import struct
 from pathlib import Path
 
 import pytest
@@ -151,8 +154,9 @@ def test_a_sweep_doubles_with_the_same_count_and_latency_runs_once():
 
 
 def test_min_time_decides_the_count():
-    outcome = transfer("--case", "device/copy", "--size", 64, "--min-time", 0.05, "--csv")
-    assert int(outcome.succeeded().row(scope="rank")["num_times"]) >= 2
+    # An iteration's 64 copies sleep for longer than that, and the first is discarded.
+    arguments = ["--case", "device/copy", "--size", 64, "--min-time", 0.01, "--csv"]
+    assert transfer(*arguments, copy_rates=2e5).succeeded().row(scope="rank")["num_times"] == "2"
 
 
 @pytest.mark.parametrize(
@@ -211,11 +215,14 @@ def test_host_cases_run_for_each_numa_node_and_the_plain_name_is_the_near_one(ar
 def test_the_near_node_is_the_device_s_even_if_the_job_has_no_cpu_there(tmp_path):
     whole = Path(TWO_NODES["HWLOC_XMLFILE"]).read_text()
     (tmp_path / "job.xml").write_text(whole.replace('allowed_cpuset="0x3"', 'allowed_cpuset="0x1"'))
-    arguments = [*SMALL, "--case", "h2d/wc/copy", "--device", 2]
+    arguments = [*SMALL, "--case", "h2d/wc/copy,host/*", "--device", 2]
     outcome = transfer(
         *arguments, env={"HWLOC_XMLFILE": str(tmp_path / "job.xml")}, devices="0,1,2"
     )
-    assert outcome.succeeded().row(scope="rank")["variant"].startswith("NUMA 2")
+    rows = {row["function"]: row for row in outcome.succeeded().rows(scope="rank")}
+    assert rows["h2d/wc/copy"]["variant"].startswith("NUMA 2")
+    noted = [name for name, row in rows.items() if "no CPU on NUMA node 2" in row["note"]]
+    assert noted == ["h2d/wc/copy", "host/copy/2-0", "host/copy/2-2"]
 
 
 def test_each_pair_of_numa_nodes_with_host_memory_is_a_case():
@@ -234,6 +241,26 @@ def test_a_node_that_the_kernel_refuses_is_skipped():
     assert len(outcome.rows(status="skipped")) == 4
     for row in outcome.rows():
         assert "cannot bind memory to NUMA node" in row["note"]
+
+
+def forbid_memory_binding():
+    """As Docker does: a seccomp filter answers set_mempolicy with EPERM."""
+    load_call, if_set_mempolicy = (0x20, 0, 0, 0), (0x15, 0, 1, 238)
+    refuse, allow = (6, 0, 0, 0x50001), (6, 0, 0, 0x7FFF0000)
+    steps = struct.pack("HBBI" * 4, *load_call, *if_set_mempolicy, *refuse, *allow)
+    program = ctypes.create_string_buffer(steps)
+    no_new_privileges, set_seccomp, by_filter = 38, 22, 2
+    prctl = ctypes.CDLL(None).prctl
+    prctl(no_new_privileges, 1, 0, 0, 0)
+    prctl(set_seccomp, by_filter, struct.pack("HP", 4, ctypes.addressof(program)), 0, 0)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="has x86-64's number of the call")
+def test_a_container_that_forbids_binding_is_told_the_remedy():
+    env = {**fake(devices="0"), **TWO_NODES, "HWLOC_THISSYSTEM": "1"}
+    arguments = [*SMALL, "--case", "h2d/pinned/copy", "--bind", "none"]
+    outcome = run("transfer", *arguments, env=env, preexec_fn=forbid_memory_binding)
+    assert outcome.code == 1 and "A container needs CAP_SYS_NICE" in outcome.message
 
 
 @pytest.mark.mpi

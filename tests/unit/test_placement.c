@@ -61,6 +61,18 @@ static void all_cache_slices_in_use_add_up(void **state)
     hwloc_bitmap_free(cpus);
 }
 
+static void a_long_list_of_cpus_is_not_cut_inside_a_number(void **state)
+{
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    hwloc_bitmap_list_sscanf(cpus, "100,102,104,106");
+    char text[16];
+    list_bitmap(text, sizeof text, cpus);
+    assert_string_equal(text, "100,102,104,106");
+    list_bitmap(text, sizeof text - 1, cpus);
+    assert_string_equal(text, "100,102,...");
+    hwloc_bitmap_free(cpus);
+}
+
 static void a_cpu_model_does_not_read_like_a_core_dump(void **state)
 {
     const struct machine *machine = *state;
@@ -108,6 +120,7 @@ int main(void)
         cmocka_unit_test(cpus_are_cut_at_sockets_and_caches),
         cmocka_unit_test(threads_spread_over_cores_before_twins),
         cmocka_unit_test(all_cache_slices_in_use_add_up),
+        cmocka_unit_test(a_long_list_of_cpus_is_not_cut_inside_a_number),
         cmocka_unit_test(a_cpu_model_does_not_read_like_a_core_dump),
         cmocka_unit_test(devices_are_told_apart_by_uuid),
         cmocka_unit_test(ranks_that_see_the_same_devices_ask_together),

@@ -116,6 +116,9 @@ static struct row describe_trial(const struct trial *trial, const struct measure
         link_describe(trial->link, route, &row);
     if (route_is_local(route)) /* a byte is counted once, but read and written */
         row.peak_bytes_per_second = seat->info.peak_bytes_per_second / 2;
+    const int node = trial->part.numa_node;
+    if (node != NEAR_NODE && !numa_has_cpus(&trial->site->numa, node))
+        ROW_NOTE(&row, "the job has no CPU on NUMA node %d", node);
     note_cache(trial, &row);
     return row;
 }

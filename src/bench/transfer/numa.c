@@ -106,6 +106,11 @@ void numa_lay_out(const struct numa *numa, struct layout *layout)
     unite(COMM_JOB, &layout->for_devices);
 }
 
+bool numa_has_cpus(const struct numa *numa, int node)
+{
+    return !hwloc_bitmap_iszero(node_object(numa, node)->cpuset);
+}
+
 uint64_t numa_capacity(const struct numa *numa, int node)
 {
     const uint64_t bytes = node_object(numa, node)->attr->numanode.local_memory;
@@ -124,8 +129,8 @@ uint64_t numa_cache_bytes(const struct numa *numa, int node)
 static status binding_status(int result, const char *what, int node, struct error *err)
 {
     if (result != 0)
-        return fail(err, STATUS_FAILED, "cannot bind %s to NUMA node %d: %s", what, node,
-                    strerror(errno));
+        return fail(err, STATUS_FAILED, "cannot bind %s to NUMA node %d: %s%s", what, node,
+                    strerror(errno), errno == EPERM ? ". A container needs CAP_SYS_NICE" : "");
     return STATUS_OK;
 }
 
@@ -135,7 +140,7 @@ static status move_thread(const struct numa *numa, int node, struct error *err)
     hwloc_cpuset_t cpus = heap_checked(hwloc_bitmap_dup(node_object(numa, node)->cpuset));
     if (hwloc_bitmap_intersects(cpus, numa->home))
         hwloc_bitmap_and(cpus, cpus, numa->home);
-    const bool stays = !numa->moves_thread || hwloc_bitmap_iszero(cpus);
+    const bool stays = !numa->moves_thread || !numa_has_cpus(numa, node);
     const status outcome =
         binding_status(stays ? 0 : hwloc_set_cpubind(numa->topology, cpus, HWLOC_CPUBIND_THREAD),
                        "the thread", node, err);

@@ -9,7 +9,7 @@ struct numa {
     hwloc_cpuset_t home;     /* the thread's CPUs between cases */
     bool moves_thread;       /* not under --bind none */
     int count;               /* of the nodes that are present */
-    int near;                /* the device's node; else that of the rank's first CPU */
+    int near;                /* the device's node; else the first with a CPU of the rank's */
     struct node_set present; /* with memory of the host's that the job may use */
     struct node_set wanted;  /* present, and not ruled out by --numa */
     struct node_set peopled; /* near to any rank of this machine */
@@ -22,6 +22,9 @@ void numa_free(struct numa *numa);
 
 /* Collective. Sets the layout's nodes. */
 void numa_lay_out(const struct numa *numa, struct layout *layout);
+
+/* A job may have a node's memory without any of its CPUs. */
+bool numa_has_cpus(const struct numa *numa, int node);
 
 /* UINT64_MAX if unknown. */
 uint64_t numa_capacity(const struct numa *numa, int node);
