@@ -47,23 +47,28 @@ bool joint_request(const struct device_view *views, int rank_count, const struct
     return open_choices > 0 && request->size < own->count;
 }
 
+static int least_used(const struct device_view *views, int rank_count,
+                      const struct device_view *own)
+{
+    int cheapest = 0;
+    int lowest_cost = INT_MAX;
+    for (int device = 0; device < own->count; device++) {
+        const int cost = 2 * ranks_using(views, rank_count, own->uuids[device]) +
+                         !set_has(own->preferred, device);
+        if (cost < lowest_cost) {
+            cheapest = device;
+            lowest_cost = cost;
+        }
+    }
+    return cheapest;
+}
+
 void assign_devices(struct device_view *views, int rank_count)
 {
-    for (struct device_view *view = views; view < views + rank_count; view++) {
-        if (view->chosen != NO_DEVICE)
-            continue;
-        int cheapest = 0;
-        int lowest_cost = INT_MAX;
-        for (int device = 0; device < view->count; device++) {
-            const int cost = 2 * ranks_using(views, rank_count, view->uuids[device]) +
-                             !set_has(view->preferred, device);
-            if (cost < lowest_cost) {
-                cheapest = device;
-                lowest_cost = cost;
-            }
-        }
-        view->chosen = cheapest;
-    }
+    for (int visible = 1; visible <= MAX_DEVICES; visible++)
+        for (struct device_view *view = views; view < views + rank_count; view++)
+            if (view->count == visible && view->chosen == NO_DEVICE)
+                view->chosen = least_used(views, rank_count, view);
 }
 
 int distinct_devices(const struct device_view *views, int rank_count)

@@ -21,8 +21,8 @@ struct device_view {
 bool joint_request(const struct device_view *views, int rank_count, const struct device_view *own,
                    struct device_request *request);
 
-/* Fills each open choice, in rank order, with the first of the rank's least used devices, a
- * preferred one if it can. */
+/* Fills each open choice with the first of the rank's least used devices, a preferred one if it
+ * can. Ranks that see fewer devices go first; otherwise they go in order. */
 void assign_devices(struct device_view *views, int rank_count);
 
 int ranks_using(const struct device_view *views, int rank_count, const char *uuid);

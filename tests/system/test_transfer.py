@@ -165,6 +165,7 @@ def test_min_time_decides_the_count():
         (["--case", "h2d/pined/copy"], ["Near names: h2d/pinned/copy,", "--list-cases"]),
         (["--case", "device/*,*prefech"], ["*prefech", "Near names: h2d/managed/prefetch,"]),
         (["--case", "latency"], ["Near names: latency/launch,"]),
+        (["--case", "device/*, host/*"], ["' host/*' matches no case"]),
         (["--case", "a,,b"], ["--case", "patterns"]),
         (["--case", "x" * 64], ["--case", "63 characters"]),
         (["--numa", "200"], ["no memory on node 200"]),

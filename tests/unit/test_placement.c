@@ -89,9 +89,17 @@ static void devices_are_told_apart_by_uuid(void **state)
                                          {1, NO_DEVICE, {"z"}}};
     assign_devices(views, 4);
     assert_int_equal(views[0].chosen, 1);
-    assert_int_equal(views[1].chosen, 1);
-    assert_int_equal(ranks_using(views, 4, "z"), 2);
+    assert_int_equal(views[1].chosen, 0);
+    assert_int_equal(ranks_using(views, 4, "y"), 2);
     assert_int_equal(distinct_devices(views, 4), 3);
+}
+
+static void a_rank_leaves_another_the_only_device_that_it_sees(void **state)
+{
+    static struct device_view views[] = {{2, NO_DEVICE, {"x", "y"}}, {1, NO_DEVICE, {"x"}}};
+    assign_devices(views, 2);
+    assert_int_equal(views[0].chosen, 1);
+    assert_int_equal(distinct_devices(views, 2), 2);
 }
 
 static void ranks_that_see_the_same_devices_ask_together(void **state)
@@ -123,6 +131,7 @@ int main(void)
         cmocka_unit_test(a_long_list_of_cpus_is_not_cut_inside_a_number),
         cmocka_unit_test(a_cpu_model_does_not_read_like_a_core_dump),
         cmocka_unit_test(devices_are_told_apart_by_uuid),
+        cmocka_unit_test(a_rank_leaves_another_the_only_device_that_it_sees),
         cmocka_unit_test(ranks_that_see_the_same_devices_ask_together),
     };
     return cmocka_run_group_tests(tests, load_machine, free_machine);

@@ -130,7 +130,7 @@ status cases_select(struct case_list *list, const struct patterns *patterns, str
             any |= matches(patterns->globs[p], &list->cases[i]);
         if (!any)
             return fail(err, STATUS_USAGE,
-                        "--case %s matches no case here. Near names: %s. --list-cases shows all",
+                        "--case '%s' matches no case here. Near names: %s. --list-cases shows all",
                         patterns->globs[p], near_names(list, patterns->globs[p]).text);
     }
     size_t kept = 0;
