@@ -367,7 +367,7 @@ def test_sockets_outside_the_job_are_still_told_apart(job_on_one_socket):
 def test_job_that_owns_no_cpu_near_its_device_says_so(job_on_one_socket):
     outcome = run(*QUICK, "--csv", "--device", 2, "--bind", "spread", env=job_on_one_socket)
     assert "CPUs far from the device" in column(outcome, "note", function="Dot", scope="rank")[0]
-    (warning,) = [line for line in outcome.warnings if "near CPUs 2," in line]
+    (warning,) = (line for line in outcome.warnings if "near CPUs 2," in line)
     assert "ask the scheduler" in warning and "--bind spread" not in warning
 
 
