@@ -242,6 +242,12 @@ class TestSavedRuns:
         page.all("#trend button")[-1].click()
         assert "run 1 of 4. Look at 1 of the others too (slow)" in page.one("#verdict").text
 
+    def test_trend_leaves_out_other_thread_counts(self, show):
+        runs = [make_run(1, day=day) for day in [1, 2, 3]]
+        for document, threads in zip(runs, [4, 8, 8], strict=True):
+            document["ranks"][0]["threads"] = threads
+        assert len(show(*runs).all("#trend .series-0 > .marker[transform]")) == 2
+
     def test_run_without_results(self, show):
         document = {**make_run(2), "results": []}
         assert show(document, document).sections() == ["verdict", "trend", "placement", "about"]

@@ -105,9 +105,8 @@ function drawSoak(view) {
 }
 
 function modelsOf(run) {
-  return distinct(run.ranks.map((rank) => `${rank.backend} ${rank.device_name}`))
-    .sort()
-    .join();
+  const kindOf = (rank) => [rank.backend, rank.device_name, rank.threads, rank.device_ranks].join();
+  return distinct(run.ranks.map(kindOf)).sort().join();
 }
 
 // The spread of the case on show in another run; null unless that measured the same thing.

@@ -3,7 +3,7 @@
 const MAX_BUTTONS = 8;
 
 // What is on show. `result` is undefined for a run without results.
-const view = { runs: readRuns(document.getElementById("data").textContent) };
+const onShow = { runs: readRuns(document.getElementById("data").textContent) };
 
 const OF_RUN = { masthead: drawMasthead, verdict: drawVerdict, placement: drawPlacement };
 const OF_CASE = {
@@ -20,7 +20,7 @@ const OF_CASE = {
 
 function menu(label, results, nameOf) {
   const options = results.map(
-    (result) => new Option(nameOf(result), "", false, result === view.result),
+    (result) => new Option(nameOf(result), "", false, result === onShow.result),
   );
   const onchange = (event) => showCase(results[event.target.selectedIndex]);
   return html("select", { id: `pick-${label}`, "aria-label": label, onchange }, options);
@@ -28,7 +28,7 @@ function menu(label, results, nameOf) {
 
 function drawPicker({ run, result }) {
   if (run.cases.length < 2) return null;
-  const results = casesAtSize(view);
+  const results = casesAtSize(onShow);
   const sizes = run.families.find((family) => family.includes(result));
   const nameOf = (c) => {
     const worst = c.worstFirst[0] ?? c.aggregate;
@@ -49,9 +49,9 @@ function drawPicker({ run, result }) {
 function draw(sections) {
   const focused = document.activeElement.id;
   const card = document.getElementById("verdict");
-  view.width = card.clientWidth - 2 * parseFloat(getComputedStyle(card).paddingLeft);
+  onShow.width = card.clientWidth - 2 * parseFloat(getComputedStyle(card).paddingLeft);
   for (const [id, drawContent] of Object.entries(sections)) {
-    const [element, content] = [document.getElementById(id), drawContent(view)];
+    const [element, content] = [document.getElementById(id), drawContent(onShow)];
     fill(element.querySelector(":scope > h2 + div") ?? element, content);
     element.hidden = !content;
   }
@@ -59,7 +59,7 @@ function draw(sections) {
 }
 
 function showCase(result) {
-  view.result = result;
+  onShow.result = result;
   draw(OF_CASE);
 }
 
@@ -75,20 +75,20 @@ function mostTelling(run) {
 }
 
 function showRun(run) {
-  const switching = view.run !== undefined;
-  view.run = run;
+  const switching = onShow.run !== undefined;
+  onShow.run = run;
   draw(OF_RUN);
   showCase(mostTelling(run));
   if (switching) scrollTo(0, 0);
 }
 
-showRun(last(view.runs));
+showRun(last(onShow.runs));
 addEventListener("pointermove", showTip);
 addEventListener("pointerdown", showTip);
 new ResizeObserver(() =>
   requestAnimationFrame(() => {
     const width = document.querySelector("main").clientWidth;
-    if (width !== (view.pageWidth ?? width)) draw(OF_CASE);
-    view.pageWidth = width;
+    if (width !== (onShow.pageWidth ?? width)) draw(OF_CASE);
+    onShow.pageWidth = width;
   }),
 ).observe(document.querySelector("main"));

@@ -43,10 +43,11 @@ function reassurance(run) {
 }
 
 // The first few, and the rest on a click.
-function folded(items, shown, draw) {
+function folded(items, shown, drawItems) {
   const rest = items.slice(shown);
   const more = html("summary", {}, `${rest.length} more`);
-  return [draw(items.slice(0, shown)), rest.length && html("details", {}, more, draw(rest))];
+  const hidden = rest.length && html("details", {}, more, drawItems(rest));
+  return [drawItems(items.slice(0, shown)), hidden];
 }
 
 function drawFinding(line) {
