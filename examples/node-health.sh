@@ -15,14 +15,23 @@ fi
 percent=${2:-80}
 seconds=30
 
+logs=$(mktemp -d) || exit 1
+trap 'rm -rf "$logs"' EXIT
+
+# Not a pipe: a process that is stuck in the driver outlives its kill, and would hold it open.
 check() {
     local complaint code
-    complaint=$(timeout --signal=KILL "$seconds" rankstream --backend "${BACKEND:-cuda}" \
-        --device "$1" --independent --only Triad --arraysize "${SIZE:-1GiB}" --numtimes 20 \
-        --gigabytes --min-percent-of-peak "$percent" 2>&1 >/dev/null)
+    {
+        timeout --signal=KILL "$seconds" rankstream --backend "${BACKEND:-cuda}" \
+            --device "$1" --independent --only Triad --arraysize "${SIZE:-1GiB}" --numtimes 20 \
+            --gigabytes --min-percent-of-peak "$percent"
+    } >/dev/null 2>"$logs/$1"
     code=$?
+    ((code == 0)) && return
+    complaint=$(<"$logs/$1")
+    complaint=${complaint##*rankstream: }
     ((code == 137)) && complaint="no answer within $seconds s"
-    ((code == 0)) || echo "GPU $1: ${complaint##*rankstream: }"
+    echo "GPU $1: ${complaint:-exit code $code}"
     return "$code"
 }
 

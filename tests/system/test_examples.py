@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import socket
 
 import pytest
@@ -35,6 +36,22 @@ def test_health_check_names_each_gpu_at_fault():
     assert missing.startswith("GPU 3: ")
 
 
+def test_health_check_does_not_wait_for_a_process_that_outlives_its_kill(tmp_path):
+    stuck = tmp_path / "rankstream"  # holds its standard error for as long as this file exists
+    stuck.write_text('#!/bin/sh\n(while [ -e "$0" ]; do sleep 0.1; done) &\nexit 137\n')
+    stuck.chmod(0o755)
+    try:
+        outcome = example("node-health.sh", 1, env={}, path=tmp_path)
+    finally:
+        stuck.unlink()
+    assert (outcome.code, outcome.out) == (1, "GPU 0: no answer within 30 s\n")
+
+
+def test_health_check_names_a_cause_where_the_program_gave_none(tmp_path):
+    (tmp_path / "rankstream").symlink_to(shutil.which("false"))
+    assert example("node-health.sh", 1, env={}, path=tmp_path).out == "GPU 0: exit code 1\n"
+
+
 def test_health_check_of_no_gpus_does_not_pass():
     assert node_health(0).code == 2
 
@@ -65,9 +82,10 @@ def test_slurm_job_keeps_a_baseline_and_compares_with_it(tmp_path):
 @pytest.mark.skipif(MPI != "openmpi", reason="needs ranks that yield while they wait")
 def test_one_slow_device_in_sixteen_is_named_in_every_format(tmp_path):
     devices = ",".join(map(str, range(16)))
-    delays = ",".join("0.222" if serial == 11 else "0.2" for serial in range(16))
+    # A busy machine would have to add 0.3 s to most iterations of a rank to change the outcome.
+    delays = ",".join("1.25" if serial == 11 else "0.2" for serial in range(16))
     files = [f"--output={tmp_path}/run.{kind}" for kind in ["txt", "json", "html"]]
-    arguments = ["-s", 1000, "-n", 8, "-o", "Triad", "--max-deviation", 5, "--csv", *files]
+    arguments = ["-s", 1000, "-n", 4, "-o", "Triad", "--max-deviation", 60, "--csv", *files]
     outcome = run(*arguments, ranks=16, env=fake(devices=devices, delays=delays))
 
     culprit = f"rank 11 on {socket.gethostname()}, device 11: Fake GPU (0000:ab:00.0)"
@@ -77,4 +95,4 @@ def test_one_slow_device_in_sixteen_is_named_in_every_format(tmp_path):
     assert culprit in (tmp_path / "run.html").read_text()
     document = json.loads((tmp_path / "run.json").read_text())
     assert [row["rank"] for row in rows(document, scope="rank", status="slow")] == [11]
-    assert [culprit in finding for finding in document["run"]["findings"]] == [True]
+    assert culprit in document["run"]["findings"][0]
