@@ -2,6 +2,7 @@
 
 #include "comm/comm.h"
 #include "management.h"
+#include "result/extremes.h"
 #include "util/clock.h"
 
 #include <math.h>
@@ -23,18 +24,6 @@ struct monitor monitor_start(const struct seat *seat)
     const bool answered = read_telemetry(seat, &now);
     return (struct monitor){
         .seat = seat, .silent = !answered, .uncorrected_at_start = now.ecc_uncorrected};
-}
-
-static void keep_lowest(int *lowest, int value)
-{
-    if (value > 0 && (*lowest == 0 || value < *lowest))
-        *lowest = value;
-}
-
-static void keep_highest(int *highest, int value)
-{
-    if (value > *highest)
-        *highest = value;
 }
 
 static void keep_ecc(struct health *health, const struct telemetry *now)

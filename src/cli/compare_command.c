@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/output_options.h"
+#include "cli/verdict_options.h"
 #include "report/comparison.h"
 #include "report/file.h"
 #include "report/output.h"
@@ -22,7 +23,7 @@ static status parse_tolerance(const struct option_row *row, const char *text, vo
 {
     struct tolerance *tolerance = field;
     tolerance->given = true;
-    return parse_real(row, text, &tolerance->percent, err);
+    return parse_percent(row, text, &tolerance->percent, err);
 }
 
 static const struct option_row compare_rows[] = {

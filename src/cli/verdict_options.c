@@ -1,5 +1,6 @@
-#include "cli/benchmark.h"
+#include "cli/verdict_options.h"
 
+#include "cli/benchmark.h"
 #include "util/quantity.h"
 
 #include <string.h>
@@ -15,7 +16,8 @@ static status parse_rate(const struct option_row *row, const char *text, void *f
     /* Gb/s is an eighth of GB/s: a floor read wrongly would pass or fail every device. */
     const bool in_bytes = unit && (strcasecmp(unit, "B/s") == 0 || strcasecmp(unit, "B") == 0) &&
                           !(unit[0] == 'b' && strpbrk(text, "KMGT"));
-    if (!in_bytes || rate->amount <= 0 || rate->amount > 1e18)
+    const double least = rate->bare ? 1e-6 : 1; /* a byte a second, in MB/s */
+    if (!in_bytes || rate->amount < least || rate->amount > 1e18)
         return fail(err, STATUS_USAGE,
                     "expected a rate in bytes, such as 2.9TB/s or 180GiB/s, or a bare number in "
                     "the unit of the output");
@@ -38,8 +40,7 @@ static status parse_floor(const struct option_row *row, const char *text, void *
     return parse_rate(row, equals + 1, &floor->rate, err);
 }
 
-static status parse_percent(const struct option_row *row, const char *text, void *field,
-                            struct error *err)
+status parse_percent(const struct option_row *row, const char *text, void *field, struct error *err)
 {
     const size_t length = strlen(text);
     const bool with_sign = length > 0 && text[length - 1] == '%';

@@ -24,13 +24,7 @@ static struct phrase format_median(const struct sighting *seen, enum unit unit)
         return phrase("-");
     if (seen->info->latency || seen->row->bytes <= 0)
         return phrase("%s us", format_decimal(1e6 * seen->row->seconds.median, 1, 4).text);
-    return phrase("%s %s/s", format_rate(row_median_rate(seen->row), unit).text,
-                  unit_info(unit)->symbol);
-}
-
-static struct phrase size_of_case(const struct case_info *info)
-{
-    return format_bytes((double)info->elements * info->element_bytes);
+    return describe_rate(row_median_rate(seen->row), unit);
 }
 
 static struct error describe_place(const struct sighting *seen)
@@ -88,10 +82,10 @@ static void write_header(FILE *out, const struct comparison *comparison)
     write_if_changed(out, "rankstream", before->version, after->version);
     write_if_changed(out, "compiler", before->compiler, after->compiler);
     write_if_changed(out, "MPI", before->mpi_library, after->mpi_library);
-    write_if_changed(out, "driver", before->ranks[0].driver_version,
-                     after->ranks[0].driver_version);
-    write_if_changed(out, "runtime", before->ranks[0].runtime_version,
-                     after->ranks[0].runtime_version);
+    write_if_changed(out, "driver", RUN_COMMON_TEXT(before, driver_version),
+                     RUN_COMMON_TEXT(after, driver_version));
+    write_if_changed(out, "runtime", RUN_COMMON_TEXT(before, runtime_version),
+                     RUN_COMMON_TEXT(after, runtime_version));
     fprintf(out, "Medians, with a tolerance of %g%%%s\n", comparison->tolerance_percent,
             comparison->same_job ? "" : ". The jobs differ, so only devices are compared");
 }
@@ -101,7 +95,7 @@ static void add_match(struct table *table, const struct match *match, enum unit 
     const struct sighting *subject = match_subject(match);
     const bool in_both = match->before.row && match->after.row;
     table_cell(table, ALIGN_LEFT, "%s", subject->info->name);
-    table_cell(table, ALIGN_RIGHT, "%s", size_of_case(subject->info).text);
+    table_cell(table, ALIGN_RIGHT, "%s", format_bytes(case_bytes(subject->info)).text);
     table_cell(table, ALIGN_RIGHT, "%s", format_median(&match->before, unit).text);
     table_cell(table, ALIGN_RIGHT, "%s", format_median(&match->after, unit).text);
     table_cell(table, ALIGN_RIGHT, "%s", in_both ? phrase("%+.1f%%", match->percent).text : "-");

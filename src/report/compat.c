@@ -31,7 +31,7 @@ static void write_babelstream_rank(FILE *out, const struct run *run, int rank, e
     fprintf(out, "Version: %s\nImplementation: %s\n", run->version,
             implementation(run->ranks[rank].backend).text);
     fprintf(out, "Running kernels %" PRIu64 " times\nPrecision: %s\n", info->iterations,
-            info->element_bytes == sizeof(float) ? "float" : "double");
+            case_precision(info));
     write_babelstream_size(out, "Array", case_bytes(info), unit);
     write_babelstream_size(out, "Total", 3 * case_bytes(info), unit);
 

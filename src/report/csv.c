@@ -118,14 +118,12 @@ void write_csv_first_headings(FILE *out, enum unit unit)
 /* Among several runs, a row's note starts with the time and label of its own. */
 static void end_row(FILE *out, const struct run *run, const struct row *row, bool among_several)
 {
-    struct error note = {""};
+    struct lines note = {0};
     if (among_several)
-        TEXT_SET(note.message, "run of %s", run->time);
-    if (among_several && run->label)
-        TEXT_APPEND(note.message, ", ", "%.256s", run->label);
-    if (row->note[0])
-        TEXT_APPEND(note.message, "; ", "%s", row->note);
-    text_cell(out, note.message);
+        lines_add(&note, "run of %s%s%s%s%s", run->time, run->label ? ", " : "",
+                  run->label ? run->label : "", row->note[0] ? "; " : "", row->note);
+    text_cell(out, among_several ? note.text[0] : row->note);
+    lines_free(&note);
     fputc('\n', out);
 }
 

@@ -79,7 +79,7 @@ void write_text(FILE *out, const struct run *run, enum unit unit)
     write_text_cases(out, run, cases, unit);
     write_text_matrices(out, run, cases, unit);
     write_text_sweep(out, run, cases, unit);
-    write_text_trace(out, run, unit);
+    write_text_trace(out, run, cases, unit);
     if (with_mpi)
         write_text_ranks(out, run, cases, unit);
     fputc('\n', out);

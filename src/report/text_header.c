@@ -1,4 +1,6 @@
 #include "report/text_parts.h"
+#include "result/extremes.h"
+#include "saved/fields.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -26,8 +28,7 @@ static void write_devices(FILE *out, const struct run *run, enum unit unit)
     if (!alike)
         fputs(", and others", out);
     else if (first->peak_bytes_per_second > 0)
-        fprintf(out, ", peak %s %s/s", format_rate(first->peak_bytes_per_second, unit).text,
-                unit_info(unit)->symbol);
+        fprintf(out, ", peak %s", describe_rate(first->peak_bytes_per_second, unit).text);
     fputc('\n', out);
 }
 
@@ -42,7 +43,7 @@ static void write_arrays(FILE *out, const struct run *run, const struct case_inf
                          const struct labels *labels, enum unit unit)
 {
     const double bytes = case_bytes(info);
-    fprintf(out, "Precision: %s\n", info->element_bytes == sizeof(float) ? "float" : "double");
+    fprintf(out, "Precision: %s\n", case_precision(info));
     write_size(out, labels->array, bytes, unit);
     fprintf(out, " (%s)\n", format_count((long long)info->elements, "element").text);
     write_size(out, labels->total, 3 * bytes, unit);
@@ -75,25 +76,28 @@ static void write_iterations(FILE *out, const struct run *run)
 static void write_health(FILE *out, const struct run *run)
 {
     struct health all = {.ecc_enabled = true};
+    bool reported = false;
     int throttled = 0;
     for (int rank = 0; rank < run->rank_count; rank++) {
         const struct health *own = &run->ranks[rank].health;
-        if (own->lowest_clock_mhz == 0)
+        if (!fields_any_set(health_fields, own))
             continue;
-        if (all.lowest_clock_mhz == 0 || own->lowest_clock_mhz < all.lowest_clock_mhz)
-            all.lowest_clock_mhz = own->lowest_clock_mhz;
-        if (own->highest_clock_mhz > all.highest_clock_mhz)
-            all.highest_clock_mhz = own->highest_clock_mhz;
-        if (own->highest_celsius > all.highest_celsius)
-            all.highest_celsius = own->highest_celsius;
+        reported = true;
+        keep_lowest(&all.lowest_clock_mhz, own->lowest_clock_mhz);
+        keep_highest(&all.highest_clock_mhz, own->highest_clock_mhz);
+        keep_highest(&all.highest_celsius, own->highest_celsius);
         all.ecc_enabled &= own->ecc_enabled;
         throttled += own->throttle_reasons[0] != '\0';
     }
+    if (!reported)
+        return;
+    fputs("Health: ", out);
     if (all.lowest_clock_mhz > 0)
-        fprintf(out, "Health: %d to %d MHz, up to %d C, ECC %s, %s throttled\n",
-                all.lowest_clock_mhz, all.highest_clock_mhz, all.highest_celsius,
-                all.ecc_enabled ? "on" : "off on some or all",
-                throttled ? format_count(throttled, "device").text : "none");
+        fprintf(out, "%d to %d MHz, ", all.lowest_clock_mhz, all.highest_clock_mhz);
+    if (all.highest_celsius > 0)
+        fprintf(out, "up to %d C, ", all.highest_celsius);
+    fprintf(out, "ECC %s, %s throttled\n", all.ecc_enabled ? "on" : "off on some or all",
+            throttled ? format_count(throttled, "device").text : "none");
 }
 
 void write_text_header(FILE *out, const struct run *run, struct cases cases, enum unit unit)

@@ -148,6 +148,17 @@ static struct standing *find_standings(const struct run *run, struct cases cases
     return standings;
 }
 
+/* Puts them first. A rank that is sound and was compared with no other is not known to be slow. */
+static int count_slowest(struct standing *standings, int rank_count)
+{
+    qsort(standings, (size_t)rank_count, sizeof *standings, worst_first);
+    int count = 0;
+    while (count < SLOWEST_LISTED &&
+           (standings[count].worst > ROW_OK || isfinite(standings[count].share_of_peers)))
+        count++;
+    return count;
+}
+
 void write_text_ranks(FILE *out, const struct run *run, struct cases cases, enum unit unit)
 {
     struct standing *standings = find_standings(run, cases);
@@ -155,10 +166,11 @@ void write_text_ranks(FILE *out, const struct run *run, struct cases cases, enum
     const bool all_listed = run->rank_count <= MAX_RANKS_LISTED;
     if (run->rank_count > 1 && !(side_by_side && all_listed))
         write_spread(out, run, cases, unit);
-    if (!all_listed)
-        qsort(standings, (size_t)run->rank_count, sizeof *standings, worst_first);
-    fputs(all_listed ? "\nPer rank\n" : "\nSlowest ranks\n", out);
-    write_rank_table(out, run, standings, all_listed ? run->rank_count : SLOWEST_LISTED,
-                     side_by_side ? cases : (struct cases){0}, unit);
+    const int count = all_listed ? run->rank_count : count_slowest(standings, run->rank_count);
+    if (count > 0) {
+        fputs(all_listed ? "\nPer rank\n" : "\nSlowest ranks\n", out);
+        write_rank_table(out, run, standings, count, side_by_side ? cases : (struct cases){0},
+                         unit);
+    }
     free(standings);
 }

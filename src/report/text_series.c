@@ -1,5 +1,6 @@
 /* The aggregate over sizes, and over time. */
 #include "report/text_parts.h"
+#include "result/extremes.h"
 
 #include <string.h>
 
@@ -36,6 +37,7 @@ static void write_sizes(FILE *out, const struct run *run, struct cases cases, en
     for (double bytes = 0; (bytes = next_size(run, cases, bytes)) > 0;) {
         table_cell(&table, ALIGN_RIGHT, "%s", format_size(bytes).text);
         const char *level = "";
+        bool invalid = false;
         for (size_t c = 0; c < cases.count; c++) {
             const struct result *result = at_size(run, cases.list[c], bytes);
             if (!result) {
@@ -43,9 +45,10 @@ static void write_sizes(FILE *out, const struct run *run, struct cases cases, en
                 continue;
             }
             add_reading(&table, result, &result->rows[0], unit);
-            level = result->rows[0].status == ROW_INVALID ? "invalid" : result->info.level;
+            level = result->info.level;
+            invalid |= result->rows[0].status == ROW_INVALID;
         }
-        table_cell(&table, ALIGN_LEFT, "%s", level);
+        table_cell(&table, ALIGN_LEFT, "%s", invalid ? "invalid" : level);
         table_end_row(&table);
     }
     fputs("\nSweep\n", out);
@@ -78,31 +81,38 @@ static struct trace_point stretch_of(const struct result *result, size_t stretch
     return trace_join(&result->trace[first], end - first);
 }
 
-void write_text_trace(FILE *out, const struct run *run, enum unit unit)
+static void add_stretch(struct table *table, struct cases cases, size_t stretch, enum unit unit)
 {
-    bool fits = run->result_count > 0 && run->result_count <= MAX_CASE_COLUMNS;
-    for (size_t i = 0; i < run->result_count; i++)
-        fits &= run->results[i].trace_count >= STRETCHES && !run->results[i].info.latency;
+    /* Cases that ran one after another each saw other clocks. */
+    struct trace_point all = stretch_of(cases.list[0], stretch);
+    table_cell(table, ALIGN_RIGHT, "%.1f", all.elapsed_seconds);
+    for (size_t i = 0; i < cases.count; i++) {
+        const struct trace_point own = stretch_of(cases.list[i], stretch);
+        const double rate = own.seconds > 0 ? cases.list[i]->rows[0].bytes / own.seconds : 0;
+        add_figure(table, rate, format_rate(rate, unit));
+        keep_lowest(&all.lowest_clock_mhz, own.lowest_clock_mhz);
+        keep_highest(&all.highest_celsius, own.highest_celsius);
+    }
+    if (all.lowest_clock_mhz > 0)
+        table_cell(table, ALIGN_LEFT, "%d MHz, %d C", all.lowest_clock_mhz, all.highest_celsius);
+    table_end_row(table);
+}
+
+void write_text_trace(FILE *out, const struct run *run, struct cases cases, enum unit unit)
+{
+    bool fits = cases.count > 0 && cases.count <= MAX_CASE_COLUMNS;
+    for (size_t i = 0; i < cases.count; i++)
+        fits &= cases.list[i]->trace_count >= STRETCHES && !cases.list[i]->info.latency;
     if (!fits)
         return;
 
     struct table table = {0};
     table_cell(&table, ALIGN_RIGHT, "Until (s)");
-    for (size_t i = 0; i < run->result_count; i++)
-        table_cell(&table, ALIGN_RIGHT, "%s", run->results[i].info.name);
+    for (size_t i = 0; i < cases.count; i++)
+        table_cell(&table, ALIGN_RIGHT, "%s", cases.list[i]->info.name);
     end_headings(&table, unit);
-    for (size_t stretch = 0; stretch < STRETCHES; stretch++) {
-        const struct trace_point first = stretch_of(&run->results[0], stretch);
-        table_cell(&table, ALIGN_RIGHT, "%.1f", first.elapsed_seconds);
-        for (size_t i = 0; i < run->result_count; i++) {
-            const double seconds = stretch_of(&run->results[i], stretch).seconds;
-            add_figure(&table, seconds, format_rate(run->results[i].rows[0].bytes / seconds, unit));
-        }
-        if (first.lowest_clock_mhz > 0)
-            table_cell(&table, ALIGN_LEFT, "%d MHz, %d C", first.lowest_clock_mhz,
-                       first.highest_celsius);
-        table_end_row(&table);
-    }
+    for (size_t stretch = 0; stretch < STRETCHES; stretch++)
+        add_stretch(&table, cases, stretch, unit);
     fputs("\nMean over time\n", out);
     table_flush(&table, out);
 }

@@ -118,11 +118,6 @@ static bool share_a_case(const struct run *before, const struct run *after)
     return found;
 }
 
-static struct phrase describe_precision(const struct case_info *info)
-{
-    return phrase("%s", info->element_bytes == sizeof(float) ? "float" : "double");
-}
-
 static struct phrase describe_size(const struct case_info *info)
 {
     return format_count((long long)info->elements, info->element_bytes > 1 ? "element" : "byte");
@@ -141,7 +136,8 @@ static status check_cases(const struct run *before, const struct run *after, str
     if (strcmp(a->benchmark, b->benchmark) != 0)
         return differ("benchmark", phrase("%s", a->benchmark), phrase("%s", b->benchmark), err);
     if (a->element_bytes != b->element_bytes)
-        return differ("precision", describe_precision(a), describe_precision(b), err);
+        return differ("precision", phrase("%s", case_precision(a)), phrase("%s", case_precision(b)),
+                      err);
     if (a->elements != b->elements)
         return differ("size", describe_size(a), describe_size(b), err);
     return differ("choice of cases", phrase("%s", a->name), phrase("%s", b->name), err);
@@ -149,11 +145,7 @@ static status check_cases(const struct run *before, const struct run *after, str
 
 static bool has_wrong_values(const struct run *run)
 {
-    for (size_t r = 0; r < run->result_count; r++)
-        for (size_t i = 0; i < run->results[r].row_count; i++)
-            if (run->results[r].rows[i].status == ROW_INVALID)
-                return true;
-    return run->outcome == STATUS_INVALID;
+    return run->outcome == STATUS_INVALID || run_has_row(run, ROW_INVALID);
 }
 
 status check_comparable(const struct run *before, const struct run *after, bool *same_job,

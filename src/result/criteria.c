@@ -69,7 +69,7 @@ static bool floor_applied(const struct floor *floor, const struct run *run)
     for (size_t i = 0; i < run->result_count; i++) {
         const struct result *result = &run->results[i];
         if (!result->info.latency && result->rows[0].status != ROW_SKIPPED &&
-            floor_covers(floor, result->info.name))
+            floor_covers(floor, result->info.name) && result_is_largest(run, result))
             return true;
     }
     return false;

@@ -4,20 +4,15 @@
 
 #include <stdlib.h>
 
-static struct phrase with_unit(double bytes_per_second, enum unit unit)
-{
-    return phrase("%s %s/s", format_rate(bytes_per_second, unit).text, unit_info(unit)->symbol);
-}
-
 struct phrase describe_shortfall(const struct shortfall *shortfall, enum unit unit)
 {
-    const struct phrase reached = with_unit(shortfall->reached, unit);
-    const struct phrase required = with_unit(shortfall->required, unit);
+    const struct phrase reached = describe_rate(shortfall->reached, unit);
+    const struct phrase required = describe_rate(shortfall->required, unit);
     if (shortfall->kind == SHORTFALL_UNDER_FLOOR)
         return phrase("reached %s, required %s", reached.text, required.text);
     struct phrase lag = phrase("%.1f%% under its peers: median %s against their %s",
                                100 * (1 - shortfall->reached / shortfall->typical), reached.text,
-                               with_unit(shortfall->typical, unit).text);
+                               describe_rate(shortfall->typical, unit).text);
     if (shortfall->kind == SHORTFALL_DEVIATING)
         TEXT_APPEND(lag.text, ", ", "required %s", required.text);
     return lag;

@@ -76,6 +76,22 @@ static void describe_skipped_floor(const struct run *run, const struct floors *f
     }
 }
 
+static void describe_missing_peak(const struct run *run, struct lines *sentences)
+{
+    for (const struct result *result = run->results; result < run->results + run->result_count;
+         result++)
+        for (size_t i = result_first_rank_row(result); i < result->row_count; i++) {
+            const struct row *row = &result->rows[i];
+            if (result->info.latency || row_rate(row) <= 0 || row->peak_bytes_per_second > 0)
+                continue;
+            lines_add(sentences,
+                      "--min-percent-of-peak left out what has no known peak, such as %s on %s. "
+                      "Use --min-bandwidth too",
+                      result->info.name, run->ranks[row->rank].host);
+            return;
+        }
+}
+
 static void describe_low_peak(const struct run *run, struct lines *sentences)
 {
     for (const struct result *result = run->results; result < run->results + run->result_count;
@@ -94,6 +110,8 @@ void gaps_describe(const struct run *run, const struct criteria *criteria, struc
     if (criteria->max_deviation_percent > 0)
         describe_missing_peers(run, sentences);
     describe_skipped_floor(run, &criteria->floors, sentences);
+    if (criteria->min_percent_of_peak > 0 && run->outcome != STATUS_USAGE)
+        describe_missing_peak(run, sentences);
     if (criteria->peak.amount > 0)
         describe_low_peak(run, sentences);
 }

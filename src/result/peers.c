@@ -1,9 +1,9 @@
 #include "result/peers.h"
 
+#include "result/comparable.h"
 #include "util/heap.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct entry {
     const struct rank_info *device;
@@ -12,21 +12,12 @@ struct entry {
     size_t row;
 };
 
-/* Devices are alike when model, back end and threads are. */
-static int compare_devices(const struct rank_info *a, const struct rank_info *b)
-{
-    int order = strcmp(a->device_name, b->device_name);
-    if (order == 0)
-        order = strcmp(a->backend, b->backend);
-    return order ? order : a->threads - b->threads;
-}
-
 /* A link within a node is unlike one between nodes. */
 static int compare_kinds(const struct entry *a, const struct entry *b)
 {
-    int order = compare_devices(a->device, b->device);
+    int order = kind_order(a->device, b->device);
     if (order == 0)
-        order = compare_devices(a->far_end, b->far_end);
+        order = kind_order(a->far_end, b->far_end);
     return order ? order
                  : (a->device->node == a->far_end->node) - (b->device->node == b->far_end->node);
 }

@@ -7,16 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const row_status_names[] = {"skipped", "ok", "slow", "invalid", NULL};
+const char *const scope_names[] = {"aggregate", "node", "rank", NULL};
+
 const char *row_status_name(enum row_status which)
 {
-    static const char *const names[] = {"skipped", "ok", "slow", "invalid"};
-    return names[which];
+    return row_status_names[which];
 }
 
 const char *scope_name(enum scope scope)
 {
-    static const char *const names[] = {"aggregate", "node", "rank"};
-    return names[scope];
+    return scope_names[scope];
 }
 
 static double ratio(double amount, double divisor)
@@ -57,6 +58,11 @@ double case_bytes(const struct case_info *info)
     return (double)info->elements * info->element_bytes;
 }
 
+const char *case_precision(const struct case_info *info)
+{
+    return info->element_bytes == sizeof(float) ? "float" : "double";
+}
+
 bool result_is_largest(const struct run *run, const struct result *result)
 {
     for (const struct result *other = run->results; other < run->results + run->result_count;
@@ -70,6 +76,11 @@ bool result_is_largest(const struct run *run, const struct result *result)
 bool result_is_cell(const struct result *result)
 {
     return result->info.matrix[0] && result->rows[result->row_count - 1].peer == NO_RANK;
+}
+
+struct phrase describe_rate(double bytes_per_second, enum unit unit)
+{
+    return phrase("%s %s/s", format_rate(bytes_per_second, unit).text, unit_info(unit)->symbol);
 }
 
 struct phrase describe_device(const struct rank_info *rank)
@@ -108,6 +119,15 @@ int run_node_count(const struct run *run)
     for (int rank = 0; rank < run->rank_count; rank++)
         nodes += run->ranks[rank].node == rank;
     return nodes;
+}
+
+const char *run_common_text(const struct run *run, size_t offset)
+{
+    const char *first = (const char *)&run->ranks[0] + offset;
+    for (int rank = 1; rank < run->rank_count; rank++)
+        if (strcmp((const char *)&run->ranks[rank] + offset, first) != 0)
+            return "mixed";
+    return first;
 }
 
 void run_add_result(struct run *run, struct result result)

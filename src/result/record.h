@@ -4,6 +4,7 @@
 #include "result/statistics.h"
 #include "result/trace.h"
 #include "util/text.h"
+#include "util/units.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -112,6 +113,8 @@ struct run {
     struct error verdict; /* one line */
 };
 
+/* In the order of their enums, then NULL. */
+extern const char *const row_status_names[], *const scope_names[];
 const char *row_status_name(enum row_status which);
 const char *scope_name(enum scope scope);
 
@@ -133,11 +136,17 @@ const struct row *result_rank_row(const struct result *result, int rank);
 /* Of one array or buffer. */
 double case_bytes(const struct case_info *info);
 
+/* Of `stream`: "float" or "double". */
+const char *case_precision(const struct case_info *info);
+
 /* False for the smaller sizes of a sweep. */
 bool result_is_largest(const struct run *run, const struct result *result);
 
 /* Is it one cell of a matrix? */
 bool result_is_cell(const struct result *result);
+
+/* "2900.0 GB/s". */
+struct phrase describe_rate(double bytes_per_second, enum unit unit);
 
 /* "0: NVIDIA H100 (0000:3b:00.0)", or "AMD EPYC 7763 (CPUs 0-15)". */
 struct phrase describe_device(const struct rank_info *rank);
@@ -150,6 +159,10 @@ bool run_has_row(const struct run *run, enum row_status which);
 
 bool run_is_of(const struct run *run, const char *benchmark);
 int run_node_count(const struct run *run);
+
+/* What all ranks have in that text member of struct rank_info, or "mixed". */
+#define RUN_COMMON_TEXT(run, member) run_common_text(run, offsetof(struct rank_info, member))
+const char *run_common_text(const struct run *run, size_t offset);
 
 /* The run takes over result.rows and result.trace. */
 void run_add_result(struct run *run, struct result result);

@@ -1,15 +1,14 @@
 #include "result/trace.h"
 
+#include "result/extremes.h"
+
 /* `point` stands for `span` samples so far. */
 static void extend(struct trace_point *point, size_t span, struct trace_point next)
 {
     point->elapsed_seconds = next.elapsed_seconds;
     point->seconds += (next.seconds - point->seconds) / (double)(span + 1);
-    if (!point->lowest_clock_mhz ||
-        (next.lowest_clock_mhz && next.lowest_clock_mhz < point->lowest_clock_mhz))
-        point->lowest_clock_mhz = next.lowest_clock_mhz;
-    if (next.highest_celsius > point->highest_celsius)
-        point->highest_celsius = next.highest_celsius;
+    keep_lowest(&point->lowest_clock_mhz, next.lowest_clock_mhz);
+    keep_highest(&point->highest_celsius, next.highest_celsius);
 }
 
 struct trace_point trace_join(const struct trace_point *points, size_t count)

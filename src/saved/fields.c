@@ -4,9 +4,9 @@
 
 #include <limits.h>
 
-/* Far beyond any measurement, yet every rate that follows from them is finite. */
+/* Beyond any measurement or --peak, yet every rate that follows from them is finite. */
 #define SECONDS .minimum = 1e-18, .maximum = 1e12, .optional = true
-#define BYTES .minimum = 1e-3, .maximum = 1e24, .optional = true
+#define BYTES .minimum = 1e-3, .maximum = 1e40, .optional = true
 #define ANY_INT .maximum = INT_MAX
 #define ANY_COUNT .maximum = 0x1p53
 #define A_RANK ANY_INT, .optional = true, .absent = NO_RANK
@@ -19,10 +19,8 @@
 #define ROW(member) MEMBER(struct row, member)
 #define POINT(member) MEMBER(struct trace_point, member)
 
-/* In the order of their enums. */
+/* In the order of the enum. */
 static const char *const outcomes[] = {"ok", "incomplete", "refused", "invalid", "slow", NULL};
-static const char *const scopes[] = {"aggregate", "node", "rank", NULL};
-static const char *const statuses[] = {"skipped", "ok", "slow", "invalid", NULL};
 
 const struct field run_fields[] = {
     {"outcome", FIELD_CHOICE, RUN(outcome), .choices = outcomes},
@@ -95,10 +93,10 @@ const struct field matrix_fields[] = {
 };
 
 const struct field row_fields[] = {
-    {"scope", FIELD_CHOICE, ROW(scope), .choices = scopes},
+    {"scope", FIELD_CHOICE, ROW(scope), .choices = scope_names},
     {"rank", FIELD_INT, ROW(rank), A_RANK},
     {"peer", FIELD_INT, ROW(peer), A_RANK},
-    {"status", FIELD_CHOICE, ROW(status), .choices = statuses},
+    {"status", FIELD_CHOICE, ROW(status), .choices = row_status_names},
     {"note", FIELD_TEXT, ROW(note)},
     {"variant", FIELD_TEXT, ROW(variant)},
     {"bytes", FIELD_REAL, ROW(bytes), BYTES},
@@ -157,4 +155,12 @@ void field_set_number(const struct field *field, void *record, double value)
     default:
         *(int *)member = (int)value;
     }
+}
+
+bool fields_any_set(const struct field *fields, const void *record)
+{
+    for (const struct field *field = fields; field->name; field++)
+        if (field->kind == FIELD_TEXT ? *field_text(field, record) : field_number(field, record))
+            return true;
+    return false;
 }

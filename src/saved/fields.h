@@ -46,3 +46,6 @@ const char *field_text(const struct field *field, const void *record);
 /* For the other kinds, and for a choice's position. */
 double field_number(const struct field *field, const void *record);
 void field_set_number(const struct field *field, void *record, double value);
+
+/* Whether a record of FIELD_TEXT and numbers has anything but zeroes. */
+bool fields_any_set(const struct field *fields, const void *record);

@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static json_t *number_of(double value)
 {
@@ -56,32 +55,14 @@ static json_t *lines_of(const struct lines *lines)
     return array;
 }
 
-/* What all ranks have in the text member at `offset`, or "mixed". */
-static json_t *common_text(const struct run *run, size_t offset)
-{
-    const char *first = (const char *)&run->ranks[0] + offset;
-    for (int rank = 1; rank < run->rank_count; rank++)
-        if (strcmp((const char *)&run->ranks[rank] + offset, first) != 0)
-            return json_string("mixed");
-    return json_from_text(first);
-}
-
 static json_t *describe_run(const struct run *run)
 {
     json_t *object = put_fields(json_object(), run_fields, run);
-    put(object, "driver_version", common_text(run, offsetof(struct rank_info, driver_version)));
-    put(object, "runtime_version", common_text(run, offsetof(struct rank_info, runtime_version)));
+    put(object, "driver_version", json_from_text(RUN_COMMON_TEXT(run, driver_version)));
+    put(object, "runtime_version", json_from_text(RUN_COMMON_TEXT(run, runtime_version)));
     put(object, "findings", lines_of(&run->findings));
     put(object, "remarks", lines_of(&run->remarks));
     return object;
-}
-
-static bool is_reported(const struct health *health)
-{
-    for (const struct field *field = health_fields; field->name; field++)
-        if (field_is_text(field) ? *field_text(field, health) : field_number(field, health))
-            return true;
-    return false;
 }
 
 static json_t *rank_object(const struct run *run, int rank)
@@ -90,7 +71,7 @@ static json_t *rank_object(const struct run *run, int rank)
     json_t *object = json_object();
     put(object, "rank", json_integer(rank));
     put_fields(object, rank_fields, info);
-    if (is_reported(&info->health))
+    if (fields_any_set(health_fields, &info->health))
         put(object, "health", put_fields(json_object(), health_fields, &info->health));
     return object;
 }

@@ -56,7 +56,14 @@ def test_slower_device_is_named_with_both_rates(compare):
 
 @pytest.mark.parametrize(
     ("speed", "tolerance", "code"),
-    [(0.951, None, 0), (0.949, None, 4), (0.9, 10.1, 0), (0.99, 0.5, 4), (0.999, 0, 4), (1, 0, 0)],
+    [
+        (0.951, None, 0),
+        (0.949, None, 4),
+        (0.9, "10.1%", 0),
+        (0.99, 0.5, 4),
+        (0.999, 0, 4),
+        (1, 0, 0),
+    ],
 )
 def test_tolerance(compare, speed, tolerance, code):
     options = [] if tolerance is None else ["--tolerance", tolerance]
@@ -133,6 +140,12 @@ def test_latency_is_shown_as_a_time(compare):
 def test_software_that_changed_is_shown(compare):
     new = edited(make_run(1), "ranks", driver_version="2.0")
     assert "Changed: driver, from 1.0 to 2.0" in compare(make_run(1), new).succeeded().out
+
+
+def test_driver_that_changed_on_one_node_is_shown(compare):
+    new = make_run(2, per_node=1)
+    new["ranks"][1]["driver_version"] = "2.0"
+    assert "driver, from 1.0 to mixed" in compare(make_run(2, per_node=1), new).succeeded().out
 
 
 def test_names_stay_text(compare):

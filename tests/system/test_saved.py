@@ -5,12 +5,13 @@ import csv
 import io
 import json
 import random
+import re
 import resource
 import socket
 import subprocess
 
 import pytest
-from documents import HOSTILE, make_run, measure, rows, with_everything, write
+from documents import HOSTILE, all_pairs, make_run, measure, rows, with_everything, write
 from harness import CLASSIC, HAS_JSON, PROGRAM, ROOT, fake, needs_json, rate, run
 
 SCHEMA = json.loads((ROOT / "docs/schema.json").read_text())
@@ -128,6 +129,10 @@ class TestWriting:
     def test_label_stays_text(self, label, saved):
         assert measure("--label", label)["run"]["label"] == saved
 
+    def test_peak_in_the_wrong_unit_leaves_a_file_that_opens(self, tmp_path):
+        document = measure("--peak", "1e18", "--tebibytes")
+        assert read_back(write(tmp_path / "run.json", document)) == document
+
     def test_name_cut_within_a_character_is_still_json(self):
         assert measure(names="é" * 60)["ranks"][0]["device_name"] == "é" * 47 + "?"
 
@@ -144,6 +149,12 @@ class TestReport:
         assert run("report", *paths).succeeded().out.count("Verdict:") == 3
         run("report", *paths, "--format", "json").refused(2, "one run")
         run("report").refused(2, "saved runs")
+
+    def test_long_label_stays_whole_among_several_runs(self, tmp_path):
+        document = make_run(1)
+        label = document["run"]["label"] = "€" * 400
+        path = write(tmp_path / "run.json", document)
+        assert run("report", path, path, "--csv").rows()[0]["note"].endswith(label)
 
     def test_names_stay_text_in_csv(self, tmp_path):
         document = make_run(1)
@@ -176,6 +187,52 @@ class TestReport:
         good = write(tmp_path / "good.json", make_run(1))
         run("report", good, tmp_path / "gone.json", "--output", target).refused(2, "gone.json")
         assert target.read_text() == "earlier"
+
+
+@needs_json
+class TestText:
+    @pytest.fixture
+    def text_of(self, tmp_path):
+        return lambda document: run("report", write(tmp_path / "a.json", document)).succeeded().out
+
+    def test_no_rank_is_called_slowest_without_a_measure_of_its_own(self, text_of):
+        assert "Slowest ranks" in text_of(make_run(33))
+        text = text_of(all_pairs(33, (20, 21)))
+        assert "rank 20 on n0000 to rank 21" in text and "Slowest ranks" not in text
+
+    def test_size_is_marked_whichever_kernel_was_wrong(self, text_of):
+        document = make_run(1, sizes=[2**10, 2**20])
+        for row in rows(document, function="Copy", n_elements=2**10):
+            row["status"] = "invalid"
+        assert re.findall(r"^ *(\d+.iB) .* invalid$", text_of(document), re.M) == ["8KiB"]
+
+    def test_course_over_time_has_the_extremes_of_every_case(self, text_of):
+        document = make_run(1, sizes=[2**10, 2**20])
+        for row in rows(document, scope="aggregate"):
+            clock, heat = (900, 90) if row["function"] == "Add" else (1980, 50)
+            point = {"avg_runtime": row["bytes"] / 1e9, "lowest_clock_mhz": clock}
+            row["trace"] = [
+                {**point, "highest_celsius": heat, "elapsed_seconds": 1 + i} for i in range(10)
+            ]
+        lines = text_of(document).split("Mean over time\n")[1].splitlines()
+        assert lines[10].split() == ["10.0", *["1000.0"] * 5, "900", "MHz,", "90", "C"]
+
+    @pytest.mark.parametrize(
+        ("reported", "line"),
+        [
+            ({"throttle_reasons": "heat"}, "ECC on, 1 device throttled"),
+            ({"highest_celsius": 70}, "up to 70 C, ECC on, none throttled"),
+            (
+                {"lowest_clock_mhz": 9, "highest_clock_mhz": 10},
+                "9 to 10 MHz, ECC on, none throttled",
+            ),
+        ],
+    )
+    def test_health_has_all_that_a_device_told_and_no_more(self, text_of, reported, line):
+        document = make_run(1)
+        ecc = {"ecc_enabled": True, "ecc_corrected": 0, "ecc_uncorrected": 0}
+        document["ranks"][0]["health"] = {**ecc, "throttle_reasons": "", **reported}
+        assert f"Health: {line}\n" in text_of(document)
 
 
 REFORMATS = {

@@ -36,7 +36,9 @@ def test_the_highest_floor_counts_and_one_that_is_met_passes():
     assert "Dot reached" in outcome.message and "required 3.000 MB/s" in outcome.message
 
 
-@pytest.mark.parametrize("floor", ["", "fast", "0", "-1", "100Gb/s", "2T", "=5", "triad=", "5GB/h"])
+@pytest.mark.parametrize(
+    "floor", ["", "fast", "0", "-1", "100Gb/s", "2T", "=5", "triad=", "5GB/h", "1e-300B/s"]
+)
 def test_a_floor_that_is_no_rate_is_refused(floor):
     judged("--min-bandwidth", floor).refused(2, "--min-bandwidth", "expected")
 
@@ -71,7 +73,7 @@ def test_deviation_without_a_peer_says_that_it_judged_nothing():
 
 @pytest.mark.mpi
 def test_an_average_hides_no_slow_rank():
-    outcome = judged("--min-bandwidth", "triad=0.15", ranks=3, delays="0.01,0.2,0.01")
+    outcome = judged("--min-bandwidth", "triad=0.15", ranks=3, delays="0,0.2,0")
     assert outcome.code == 4 and "rank 1 on" in outcome.message
     statuses = [row["status"] for row in outcome.rows(function="Triad", scope="rank")]
     assert statuses == ["ok", "slow", "ok"]
@@ -79,17 +81,20 @@ def test_an_average_hides_no_slow_rank():
 
 @pytest.mark.mpi
 def test_deviation_fails_only_when_asked_and_only_among_like_devices():
-    lagging = {"ranks": 3, "delays": "0.03,0.03,0.15"}
-    unasked = judged(**lagging).succeeded()
-    assert "under its peers" in unasked.row(function="Triad", rank=2)["note"]
-    asked = judged("--max-deviation", 50, **lagging)
-    assert asked.code == 4 and "rank 2 on" in asked.message
-    judged("--max-deviation", 50, names="A,A,B", **lagging).succeeded()
+    def last_rank(*arguments, **settings):
+        """The others take microseconds, so how they stand to each other is chance."""
+        outcome = judged(*arguments, ranks=3, delays="0,0,0.1", **settings)
+        row = outcome.row(function="Triad", rank=2)
+        return outcome.code, row["status"], "under its peers" in row["note"]
+
+    assert last_rank() == (0, "ok", True)
+    assert last_rank("--max-deviation", 10) == (4, "slow", True)
+    assert last_rank("--max-deviation", 10, names="A,A,B")[1:] == ("ok", False)
 
 
 @pytest.mark.mpi
 def test_a_rank_with_no_like_peer_is_not_passed_in_silence():
-    outcome = judged("--max-deviation", 90, ranks=3, names="A,A,B").succeeded()
+    outcome = judged("--max-deviation", 100, ranks=3, names="A,A,B").succeeded()
     assert any("left out 1 rank with no like peer, such as rank 2" in w for w in outcome.warnings)
 
 
@@ -123,6 +128,13 @@ def test_a_slow_pair_of_devices_is_not_blamed_on_the_rank_that_measured_it():
 def test_a_floor_says_what_was_skipped():
     outcome = run(*PAIRS, "--min-bandwidth", "1kB/s", env=fake(devices="0,1,2", island=2))
     assert any("skipped, such as peer/write/copy/0-2" in line for line in outcome.warnings)
+
+
+def test_a_share_of_the_peak_says_which_case_has_none():
+    cases = ["--case", "device/copy,peer/write/copy/*", "--min-percent-of-peak", 1]
+    env = fake(devices="0,1", copy_rates="1e9,1e9", peak=4e9)
+    outcome = run("transfer", "--size", "4KiB", "-n", 2, *cases, env=env).succeeded()
+    assert any("no known peak, such as peer/write/copy/0-1" in line for line in outcome.warnings)
 
 
 @pytest.mark.mpi

@@ -117,6 +117,17 @@ static void a_floor_that_met_no_rate_is_wrong_usage(void **state)
     run_free(&run);
 }
 
+static void a_floor_is_not_met_by_the_small_sizes_of_a_sweep(void **state)
+{
+    struct run run = judged(one_slow_device, false, (struct criteria){0});
+    struct result largest = {{"stream", "Triad", 1000}, heap_array(1, sizeof(struct row)), 1};
+    largest.rows[0] = (struct row){SCOPE_AGGREGATE, NO_RANK, NO_RANK, .status = ROW_SKIPPED};
+    run_add_result(&run, largest);
+    verdict_judge(&run, &(struct criteria){.floors = {1, {{"", {1e15, false}}}}}, UNIT_MB);
+    assert_int_equal(run.outcome, STATUS_USAGE);
+    run_free(&run);
+}
+
 static void a_trace_keeps_its_course_in_bounded_memory(void **state)
 {
     enum { SAMPLES = 100000, DIP = 70000 };
@@ -142,6 +153,7 @@ int main(void)
         cmocka_unit_test(a_slow_node_is_one_finding),
         cmocka_unit_test(links_are_compared_with_links_of_their_reach),
         cmocka_unit_test(a_floor_that_met_no_rate_is_wrong_usage),
+        cmocka_unit_test(a_floor_is_not_met_by_the_small_sizes_of_a_sweep),
         cmocka_unit_test(a_trace_keeps_its_course_in_bounded_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
