@@ -134,7 +134,7 @@ def test_full_standard_output_is_exit_1(arguments):
 
 
 def test_progress_shows_on_a_terminal_only():
-    arguments = ["-s", "10", "--min-time", "3"]
+    arguments = ["-s", "10", "-n", "50"]  # 2.5 s of sleep
     ours, theirs = pty.openpty()
     env = {**ENVIRONMENT, **fake(delays=0.01)}
     with subprocess.Popen([PROGRAM, *arguments], env=env, stdout=subprocess.PIPE, stderr=theirs):

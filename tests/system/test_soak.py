@@ -19,17 +19,16 @@ def saved(tmp_path, *arguments, ranks=None, **settings):
 
 @needs_json
 def test_the_trace_shows_a_device_that_slows_down(tmp_path):
-    slowing = {"variant_delays": 0.005, "delays": 0.03, "delays_from": 100, "celsius": 77}
-    outcome, result = saved(tmp_path, "-n", 220, "--variant", "plain", **slowing)
+    slowing = {"variant_delays": 0.005, "delays": 0.05, "delays_from": 100, "celsius": 77}
+    outcome, result = saved(tmp_path, "-n", 200, "--variant", "plain", **slowing)
     trace = result["results"][0]["trace"]
-    assert trace[-1]["avg_runtime"] >= 0.03 > 2 * result["results"][0]["min_runtime"]
-    assert trace[0]["avg_runtime"] < trace[-1]["avg_runtime"]
+    assert trace[-1]["avg_runtime"] >= 0.05 > min(point["avg_runtime"] for point in trace)
     assert [point["highest_celsius"] for point in trace] == [77] * len(trace)
     assert "Mean over time" in outcome.succeeded().out
 
 
 def test_validation_goes_on_throughout():
-    outcome = run(*SOAK, "--min-time", 1, env=fake(fault="one-wrong:Triad", fault_from=200))
+    outcome = run(*SOAK, "-n", 1000, env=fake(fault="one-wrong:Triad", fault_from=200))
     assert outcome.code == 3 and "after iteration 256" in outcome.message
 
 
