@@ -1,6 +1,7 @@
 """Buffers between pairs of ranks: paths, pairings, wrong bytes and devices that stop."""
 
 import itertools
+import re
 
 import pytest
 from harness import MPI, fake, rate, run, run_each
@@ -22,6 +23,14 @@ def links(outcome, function):
 def by_path(outcome, column):
     rows = outcome.rows(scope="rank", rank=0)
     return {r["function"].removeprefix("one-way/"): r[column] for r in rows}
+
+
+def kept(row):
+    return [lane.split()[0] for lane in re.search("kept ([^;]+)", row["note"])[1].split(", ")]
+
+
+def taken(row):
+    return row["variant"].split("/")[1].split("+")
 
 
 @pytest.mark.parametrize("command", ["p2p", "bcast"])
@@ -52,6 +61,9 @@ def test_every_path_carries_device_buffers():
     assert links(outcome, "one-way/shared") == [(0, 1)]
     assert links(outcome, "both-ways/shared") == [(0, 1), (1, 0)]
     assert by_path(outcome, "variant")["staged"] == "device/staged/1000B"
+    for test in TESTS:
+        row = outcome.row(function=f"{test}/auto", rank=0)
+        assert kept(row) == taken(row)
     assert outcome.row(function="latency/mpi", scope="aggregate")["n_elements"] == "8"
     for test, directions in [("one-way", 1), ("both-ways", 2)]:
         row = outcome.row(function=f"{test}/mpi", scope="aggregate")
@@ -112,11 +124,12 @@ def test_auto_drops_slow_lanes_and_the_summary_names_the_best(tmp_path):
 def test_a_split_message_arrives_whole():
     arguments = ["p2p", "--size", 300_001, "--fragment", "32KiB", "-n", 2, "--csv"]
     lanes = ["-o", "both-ways", "--path", "auto", "--lane-ratio", 1e6]
-    # Slow copies, as a busy machine can otherwise shrink a share to under the smallest piece.
-    outcome = run(*arguments, *lanes, ranks=2, env=fake(copy_rates="1e8,1e8")).succeeded()
+    outcome = run(*arguments, *lanes, ranks=2, env=fake()).succeeded()
     row = outcome.row(scope="rank", rank=0, status="ok")
-    assert "kept staged, shared, ipc" in row["note"]
-    assert "+" in row["variant"] or "together they reached" in row["note"]
+    # Whatever their rates, all lanes get a piece. A split that then loses was checked in its trial.
+    assert re.search(r"staged [\d.]+%, shared [\d.]+%, ipc-(put|get) [\d.]+%", row["note"])
+    assert ("+" in row["variant"]) != ("a split" in row["note"])
+    assert kept(row) == taken(row)
 
 
 @mpi

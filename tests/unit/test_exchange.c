@@ -3,16 +3,22 @@
 #include "exchange/lanes.h"
 #include "exchange/pairing.h"
 
-#include <stdbool.h>
+#include <sys/param.h>
 
-enum { LANES = 3, MIB = 1 << 20 };
+enum { KIB = 1 << 10, MIB = 1 << 20 };
+
+/* `rates` are in the order of the paths: mpi, staged, shared, ipc-put, ipc-get. */
+static struct phrase note_for(const double *rates, double ratio, uint64_t bytes, double gain)
+{
+    struct lanes lanes = lanes_split(rates, ratio, bytes);
+    lanes.gain = gain;
+    return lanes_describe(&lanes);
+}
 
 static int lanes_kept(double second, double third, double ratio)
 {
-    double rates[LANES] = {second, 100, third};
-    lanes_filter(rates, LANES, ratio);
-    assert_near(rates[1], 100, 0);
-    return (rates[0] > 0) + 1 + (rates[2] > 0);
+    const struct lanes lanes = lanes_split((double[PATH_COUNT]){second, 100, third}, ratio, MIB);
+    return (lanes.pieces[0] > 0) + (lanes.pieces[1] > 0) + (lanes.pieces[2] > 0);
 }
 
 static void a_lane_stays_exactly_at_the_limit(void **state)
@@ -25,31 +31,51 @@ static void a_lane_stays_exactly_at_the_limit(void **state)
 
 static void a_message_is_split_by_rate(void **state)
 {
-    double rates[LANES] = {100, 50, 5};
-    uint64_t pieces[LANES];
-    lanes_filter(rates, LANES, 4);
-    lanes_split(rates, LANES, 12 * MIB, pieces);
-    assert_memory_equal(pieces, ((uint64_t[]){8 * MIB, 4 * MIB, 0}), sizeof pieces);
+    const struct lanes lanes = lanes_split((double[PATH_COUNT]){100, 50, 5}, 4, 12 * MIB);
+    assert_memory_equal(lanes.pieces, ((uint64_t[PATH_COUNT]){8 * MIB, 4 * MIB}),
+                        sizeof lanes.pieces);
 }
 
-static void pieces_add_up_and_none_is_short(void **state)
+static void whatever_the_rates_each_lane_gets_a_piece_while_there_are_enough(void **state)
 {
     uint64_t seed = 3;
     for (int trial = 0; trial < 10000; trial++) {
-        const double rates[LANES] = {(double)random_below(&seed, 4),
-                                     (double)random_below(&seed, 100) + 1,
-                                     (double)random_below(&seed, 100)};
+        const double rates[PATH_COUNT] = {
+            (double)random_below(&seed, 4), (double)random_below(&seed, 100) + 1,
+            (double)random_below(&seed, 100), (double)random_below(&seed, 100000)};
         const uint64_t bytes = 1 + random_below(&seed, UINT64_C(1) << random_below(&seed, 40));
-        uint64_t pieces[LANES];
-        lanes_split(rates, LANES, bytes, pieces);
-        assert_int_equal(pieces[0] + pieces[1] + pieces[2], bytes);
-        for (int lane = 0; lane < LANES; lane++)
-            if (pieces[lane] > 0) {
-                assert_true(rates[lane] > 0);
-                assert_true(pieces[lane] == bytes || pieces[lane] >= SHORTEST_STRIPE_BYTES);
-                assert_true(pieces[lane] <= bytes);
+        const struct lanes lanes = lanes_split(rates, 1e6, bytes);
+        uint64_t sum = 0;
+        uint64_t offered = 0;
+        uint64_t used = 0;
+        for (int path = 0; path < PATH_COUNT; path++) {
+            const uint64_t piece = lanes.pieces[path];
+            if (piece > 0) {
+                assert_true(rates[path] > 0);
+                assert_in_range(piece, MIN(bytes, SHORTEST_STRIPE_BYTES), bytes);
             }
+            sum += piece;
+            offered += rates[path] > 0;
+            used += piece > 0;
+        }
+        assert_int_equal(sum, bytes);
+        assert_int_equal(used, MIN(offered, MAX(1, bytes / SHORTEST_STRIPE_BYTES)));
     }
+}
+
+static void the_note_keeps_only_lanes_that_carry_something(void **state)
+{
+    const double rates[PATH_COUNT] = {1, 30, 60, 80, 90};
+    assert_string_equal(note_for(rates, 4, 12 * MIB, 1.03).text,
+                        "kept staged 17%, shared 33%, ipc-get 50%; dropped mpi");
+    assert_string_equal(note_for(rates, 4, 12 * MIB, 1.02).text,
+                        "kept ipc-get; a split (staged 17%, shared 33%, ipc-get 50%) reached 1.02 "
+                        "times its rate; dropped mpi");
+    assert_string_equal(
+        note_for(rates, 4, 32 * KIB, 1.5).text,
+        "kept shared 50%, ipc-get 50%; too short to share with staged; dropped mpi");
+    assert_string_equal(note_for(rates, 100, 32 * KIB - 1, 0).text,
+                        "kept ipc-get; too short to share with mpi, staged, shared");
 }
 
 static void neighbours_and_halves_leave_an_odd_rank_out(void **state)
@@ -86,7 +112,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lane_stays_exactly_at_the_limit),
         cmocka_unit_test(a_message_is_split_by_rate),
-        cmocka_unit_test(pieces_add_up_and_none_is_short),
+        cmocka_unit_test(whatever_the_rates_each_lane_gets_a_piece_while_there_are_enough),
+        cmocka_unit_test(the_note_keeps_only_lanes_that_carry_something),
         cmocka_unit_test(neighbours_and_halves_leave_an_odd_rank_out),
         cmocka_unit_test(all_pairs_meet_once),
     };

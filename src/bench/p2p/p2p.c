@@ -54,9 +54,7 @@ static struct phrase describe_route(const struct route *route, uint64_t bytes)
         const uint64_t fragment = route->fragment_bytes[path];
         if (piece > 0)
             TEXT_APPEND(text.text, "+", "%s", path_name(path));
-        if (piece > 0 && piece < bytes)
-            TEXT_APPEND(text.text, ":", "%.0f%%", 100.0 * (double)piece / (double)bytes);
-        else if (piece > 0 && path_is_pipeline(path))
+        if (piece == bytes && path_is_pipeline(path))
             TEXT_APPEND(text.text, "/", "%s",
                         fragment < piece ? format_size((double)fragment).text : "whole");
     }
@@ -118,7 +116,7 @@ static status measure_round(struct survey *survey, struct error *err)
         if (!has(asked, i) || meeting->partner == NO_PARTNER)
             continue;
         const char *remark = i == CASE_AUTO
-                                 ? lanes.report
+                                 ? lanes.note.text
                                  : transport_obstacle(meeting->transport, i, meeting->partner);
         links_add_row(&survey->links[i], link_row(survey, &cases[i], remark),
                       meeting_sends(meeting));

@@ -58,7 +58,7 @@ static void summarize_links(const struct comparison *comparison, bool within_nod
     for (int path = 0; path < PATH_COUNT; path++)
         if (comparison->by_path[path])
             rates[path] = median_link_rate(run, comparison->by_path[path], within_node);
-    const enum path best = lanes_best(rates, PATH_COUNT);
+    const enum path best = lanes_best(rates);
     if (rates[best] == 0)
         return;
 

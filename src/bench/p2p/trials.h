@@ -12,8 +12,7 @@ status try_fragments(struct meeting meeting, enum path path, uint64_t *fragment_
 
 struct lane_choice {
     struct route route;
-    char report[256]; /* what was kept and dropped */
-    struct phrase wrong;
+    struct phrase note, wrong;
 };
 
 /* Collective. Each pair chooses for itself, given the route of each path alone. */
