@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 atomic_uint watchdog_pulse;
+atomic_bool watchdog_waiting;
 
 /* Answers come in rising order of blame. */
 enum word { WORD_WAITING, WORD_BUSY, WORD_SILENT, WORD_CALL };
@@ -36,14 +37,12 @@ static struct watchdog {
         char name[72];
     } * hosts; /* of all ranks, where this one may call the roll */
     pthread_t thread;
-    bool running;
-    pthread_mutex_t lock;
-    pthread_cond_t stopped;
-} dog = {.lock = PTHREAD_MUTEX_INITIALIZER, .stopped = PTHREAD_COND_INITIALIZER};
+    atomic_bool running;
+} dog;
 
 static enum word own_state(void)
 {
-    return atomic_load(&watchdog_pulse) % 2 ? WORD_WAITING : WORD_BUSY;
+    return atomic_load(&watchdog_waiting) ? WORD_WAITING : WORD_BUSY;
 }
 
 static _Noreturn void end_job(int rank, const char *host, const char *others, enum word state)
@@ -123,12 +122,7 @@ static double patience_seconds(bool called)
 /* False once the watchdog is stopped. */
 static bool doze(void)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    const long nanoseconds = until.tv_nsec + (long)(1e9 * LOOK_SECONDS);
-    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-    if (dog.running)
-        pthread_cond_clockwait(&dog.stopped, &dog.lock, CLOCK_MONOTONIC, &until);
+    usleep((useconds_t)(1e6 * LOOK_SECONDS));
     return dog.running;
 }
 
@@ -138,7 +132,6 @@ static void *watch(void *unused)
     /* Looks are counted, not timed, so that a job that was suspended as a whole goes on. */
     double still_seconds = 0;
     bool called = false;
-    pthread_mutex_lock(&dog.lock);
     while (doze()) {
         const double limit_seconds = dog.timeout_seconds + dog.extra_seconds;
         const unsigned pulse = atomic_load(&watchdog_pulse);
@@ -151,7 +144,6 @@ static void *watch(void *unused)
             end_job(dog.rank, job_host(), "", own_state());
         call_the_roll(pulse);
     }
-    pthread_mutex_unlock(&dog.lock);
     return NULL;
 }
 
@@ -195,18 +187,13 @@ status watchdog_start(double timeout_seconds, bool alone, struct error *err)
 
 void watchdog_allow(int extra_seconds)
 {
-    atomic_fetch_add(&watchdog_pulse, 2); /* the time so far doesn't count against the new limit */
+    watchdog_step(false); /* the time so far doesn't count against the new limit */
     dog.extra_seconds = extra_seconds;
 }
 
 void watchdog_stop(void)
 {
-    if (dog.running) {
-        pthread_mutex_lock(&dog.lock);
-        dog.running = false;
-        pthread_cond_signal(&dog.stopped);
-        pthread_mutex_unlock(&dog.lock);
+    if (atomic_exchange(&dog.running, false))
         pthread_join(dog.thread, NULL);
-    }
     free(dog.hosts);
 }

@@ -14,20 +14,22 @@ void watchdog_stop(void);
 /* Lengthens the timeout by that much, until the next call. */
 void watchdog_allow(int extra_seconds);
 
-/* Counts the main thread's steps. It is odd while that waits for other ranks. */
+/* The main thread's steps so far, and whether it now waits for other ranks. */
 extern atomic_uint watchdog_pulse;
+extern atomic_bool watchdog_waiting;
 
-static inline void watchdog_step(void)
-{
-    atomic_fetch_add_explicit(&watchdog_pulse, 1, memory_order_relaxed);
-}
-
-/* For loops that poll: only a change counts as a step. */
+/* For loops that poll. This is no step: a rank that seemed to move while the job stands still would
+ * not answer the roll call. */
 static inline void watchdog_set_waiting(bool waiting)
 {
-    if (atomic_load_explicit(&watchdog_pulse, memory_order_relaxed) % 2 != waiting)
-        watchdog_step();
+    atomic_store_explicit(&watchdog_waiting, waiting, memory_order_relaxed);
+}
+
+static inline void watchdog_step(bool waiting)
+{
+    atomic_fetch_add_explicit(&watchdog_pulse, 1, memory_order_relaxed);
+    watchdog_set_waiting(waiting);
 }
 
 /* For every call that blocks until another rank does something. */
-#define WAITING(call) (watchdog_step(), (void)(call), watchdog_step())
+#define WAITING(call) (watchdog_step(true), (void)(call), watchdog_step(false))

@@ -38,6 +38,14 @@ def test_a_receiver_hangs_straight_after_it_has_waited_for_its_sender(tmp_path):
     assert f"rank 1 on {HOST} has been stuck" in failure_of(tmp_path, launch, env).message
 
 
+def test_a_rank_that_is_fed_by_a_crawling_one_is_not_taken_for_stopped(tmp_path):
+    message = ["--size", "16MiB", "--fragment", "64KiB"]
+    launch = on_one_host(2, *COMMANDS["p2p"], *message, *TIMEOUT)
+    outcome = failure_of(tmp_path, launch, fake(copy_rates="5e5,1e12"))
+    assert outcome.message.startswith(f"rankstream: rank 0 on {HOST}")
+    assert "cut off" not in outcome.message
+
+
 def test_a_process_without_a_launcher_hangs(tmp_path):
     launch = [PROGRAM, *COMMANDS["stream"], *TIMEOUT]
     outcome = failure_of(tmp_path, launch, fake(fail=MID_RUN["stream"], fail_by="hang"))
