@@ -67,7 +67,7 @@ void reach_share_window(struct reach *reach, uint64_t part_bytes)
     reach->own_part = reach->window_memory + part_bytes * (uint64_t)comm_rank(COMM_NODE);
     /* Each part must be touched first by its owner, before anybody pins it. */
     memset(reach->own_part, 0, part_bytes);
-    node_objection(reach->no_window);
+    comm_max(COMM_NODE, &(double){0}, 1); /* as the node's barrier */
     if (!reach->endpoint->on_device)
         return;
 
@@ -79,20 +79,19 @@ void reach_share_window(struct reach *reach, uint64_t part_bytes)
     reach->no_window = node_objection(reach->no_window);
 }
 
-struct export
-{
+struct exported {
     struct ipc_handle handle;
     struct phrase refusal;
 };
 
-static void map_buffer(const struct seat *seat, const struct export *export, struct neighbour *of)
+static void map_buffer(const struct seat *seat, const struct exported *buffer, struct neighbour *of)
 {
-    of->no_ipc = export->refusal;
+    of->no_ipc = buffer->refusal;
     if (of->no_ipc.text[0])
         return;
     void *memory = NULL;
     const backend_fault fault =
-        seat->backend->transfer->ipc_open(seat->device, &export->handle, &memory);
+        seat->backend->transfer->ipc_open(seat->device, &buffer->handle, &memory);
     if (fault)
         of->no_ipc =
             phrase("rank %d cannot map rank %d's buffer: %s", comm_rank(COMM_JOB), of->rank, fault);
@@ -104,12 +103,12 @@ void reach_map_buffers(struct reach *reach)
 {
     const struct seat *seat = reach->endpoint->seat;
     const int rank = comm_rank(COMM_JOB);
-    struct export own = {0};
+    struct exported own = {0};
     const backend_fault fault =
         seat->backend->transfer->ipc_export(seat->device, reach->endpoint->memory, &own.handle);
     if (fault)
         own.refusal = phrase("rank %d cannot export its buffer: %s", rank, fault);
-    struct export *exports = from_node(&own, sizeof own);
+    struct exported *exports = from_node(&own, sizeof own);
     for (int i = 0; i < reach->neighbour_count; i++)
         if (reach->neighbours[i].rank != rank)
             map_buffer(seat, &exports[i], &reach->neighbours[i]);

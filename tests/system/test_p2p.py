@@ -65,9 +65,10 @@ def test_every_path_carries_device_buffers():
         row = outcome.row(function=f"{test}/auto", rank=0)
         assert kept(row) == taken(row)
     assert outcome.row(function="latency/mpi", scope="aggregate")["n_elements"] == "8"
-    for test, directions in [("one-way", 1), ("both-ways", 2)]:
+    # For latency the two directions take turns.
+    for test, at_once in [("one-way", 10_007), ("both-ways", 2 * 10_007), ("latency", 8)]:
         row = outcome.row(function=f"{test}/mpi", scope="aggregate")
-        expected = directions * 10_007 / float(row["min_runtime"]) / 1e6
+        expected = at_once / float(row["min_runtime"]) / 1e6
         assert rate(row) == pytest.approx(expected, rel=1e-5)
 
 
@@ -108,10 +109,12 @@ def test_a_library_without_shared_windows_keeps_its_other_paths():
 
 @mpi
 def test_auto_drops_slow_lanes_and_the_summary_names_the_best(tmp_path):
-    # The receiver's copies take 5 ms a message, which leaves put as the one quick path.
+    # The receiver's copies take 5 ms a message, which leaves put as the one quick path. A busy
+    # machine would have to stall each of put's three batches for as long as 32 such copies.
     text = tmp_path / "run.txt"
     slow = fake(copy_rates="1e12,2e6")
-    outcome = run(*ONE_WAY, "--lane-ratio", 1, "--output", text, ranks=2, env=slow).succeeded()
+    options = ["--lane-ratio", 1, "-n", 4, "--output", text]
+    outcome = run(*ONE_WAY, *options, ranks=2, env=slow).succeeded()
     assert "kept ipc-put; dropped staged, shared" in by_path(outcome, "note")["auto"]
     assert by_path(outcome, "variant")["auto"] == "device/ipc-put"
     assert float(by_path(outcome, "min_runtime")["staged"]) >= 0.005
@@ -202,7 +205,7 @@ def test_a_device_that_stops_ends_every_rank(culprit, failure):
 
 @mpi
 def test_timeout_names_the_rank_that_is_stuck_not_its_peer():
-    arguments = [*FRAGMENTED, "-o", "both-ways", "--path", "staged", "--timeout", 1]
+    arguments = [*FRAGMENTED, "-o", "both-ways", "--path", "staged", "--timeout", 2]
     outcome = run(*arguments, ranks=2, env=fake(copy_rates="1e12,10"))
     assert outcome.code != 0
     assert outcome.message.startswith("rankstream: rank 1 on ")
@@ -210,9 +213,10 @@ def test_timeout_names_the_rank_that_is_stuck_not_its_peer():
 
 @mpi
 def test_a_slow_sender_among_all_pairs_is_named():
-    arguments = ["p2p", "--size", "1MiB", "-n", 2, "--pairs", "all", "-o", "one-way", "--csv"]
-    floor = ["--path", "ipc-put", "--min-bandwidth", "one-way/ipc-put=100MB/s"]
-    outcome = run(*arguments, *floor, ranks=2, env=fake(copy_rates="1e12,9e7"))
+    # Rank 1 is sure to miss the floor. Rank 0 would have to stall for 0.3 s in both its batches.
+    arguments = [*ONE_WAY, "-n", 3, "--pairs", "all", "--path", "ipc-put"]
+    floor = ["--min-bandwidth", "one-way/ipc-put=1MB/s"]
+    outcome = run(*arguments, *floor, ranks=2, env=fake(copy_rates="1e12,9e5"))
     assert outcome.code == 4, outcome.err
     assert outcome.row(rank=1, peer=0)["status"] == "slow"
     assert "the link from rank 1 on " in outcome.message

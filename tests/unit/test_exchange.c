@@ -1,8 +1,10 @@
 #include "testing.h"
 
+#include "bench/p2p/summary.h"
 #include "exchange/lanes.h"
 #include "exchange/pairing.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum { KIB = 1 << 10, MIB = 1 << 20 };
@@ -78,6 +80,31 @@ static void the_note_keeps_only_lanes_that_carry_something(void **state)
                         "kept ipc-get; too short to share with mpi, staged, shared");
 }
 
+static struct phrase setting_for_staging(uint64_t bytes, uint64_t fragment_bytes)
+{
+    struct row rows[] = {{SCOPE_AGGREGATE},
+                         {SCOPE_RANK, 0, 1, (double)bytes, {.best = 1}, .status = ROW_OK}};
+    const struct result staged = {.rows = rows, .row_count = COUNT_OF(rows)};
+    const struct comparison comparison = {"one way", bytes, true, .by_path[PATH_STAGED] = &staged,
+                                          .fragment_bytes[PATH_STAGED] = fragment_bytes};
+    static struct rank_info ranks[2];
+    struct run run = {.ranks = ranks, .rank_count = 2};
+    summarize_paths(&comparison, &run);
+    const struct phrase setting =
+        phrase("%s", strstr(run.remarks.text[run.remarks.count - 1], "UCX_"));
+    lines_free(&run.remarks);
+    return setting;
+}
+
+static void the_length_of_a_short_message_is_not_advised_as_a_fragment(void **state)
+{
+    assert_string_equal(setting_for_staging(8, 8).text, "UCX_RNDV_PIPELINE_SEND_THRESH=0");
+    assert_string_equal(setting_for_staging(MIB, 128 * KIB).text,
+                        "UCX_RNDV_PIPELINE_SEND_THRESH=0 UCX_RNDV_FRAG_SIZE=host:128K,cuda:128K");
+    assert_string_equal(setting_for_staging(MIB, MIB).text,
+                        "UCX_RNDV_PIPELINE_SEND_THRESH=0 UCX_RNDV_FRAG_SIZE=host:1M,cuda:1M");
+}
+
 static void neighbours_and_halves_leave_an_odd_rank_out(void **state)
 {
     const int neighbours[] = {1, 0, 3, 2, 5, 4, NO_PARTNER};
@@ -114,6 +141,7 @@ int main(void)
         cmocka_unit_test(a_message_is_split_by_rate),
         cmocka_unit_test(whatever_the_rates_each_lane_gets_a_piece_while_there_are_enough),
         cmocka_unit_test(the_note_keeps_only_lanes_that_carry_something),
+        cmocka_unit_test(the_length_of_a_short_message_is_not_advised_as_a_fragment),
         cmocka_unit_test(neighbours_and_halves_leave_an_odd_rank_out),
         cmocka_unit_test(all_pairs_meet_once),
     };

@@ -87,7 +87,8 @@ void links_collect(const struct links *links, struct case_info info, struct run 
         ROW_NOTE(&total, "no partner");
     total.scope = SCOPE_RANK;
     total.rank = comm_rank(COMM_JOB);
-    total.bytes *= weight;
+    /* In a round trip the two directions take turns. */
+    total.bytes *= info.latency ? weight / 2 : weight;
     collect_result(info, total, &mean, run);
     gather_links(links, comm_rank(COMM_JOB) == 0 ? &run->results[run->result_count - 1] : NULL);
 }

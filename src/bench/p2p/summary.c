@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+enum { UCX_FRAGMENT_BYTES = 512 << 10 }; /* its default */
 
 /* So close to the best path, there is nothing to gain from a setting. */
 static const double GOOD_ENOUGH = 0.95;
@@ -45,6 +48,9 @@ static struct phrase ucx_setting(const struct comparison *comparison, enum path 
                       amd ? "" : " UCX_CUDA_IPC_ENABLE_GET_ZCOPY=on");
     if (!comparison->on_device)
         return phrase("UCX_RNDV_SCHEME=am");
+    /* A fragment as short as this one message would throttle all longer ones. */
+    if (comparison->bytes <= MIN(comparison->fragment_bytes[path], UCX_FRAGMENT_BYTES))
+        return phrase("UCX_RNDV_PIPELINE_SEND_THRESH=0");
     /* UCX reads 512K as 512KiB, and knows AMD's memory as rocm. */
     const struct phrase size = format_size((double)comparison->fragment_bytes[path]);
     const int length = (int)strcspn(size.text, "iB");
