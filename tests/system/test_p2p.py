@@ -9,7 +9,7 @@ from harness import MPI, fake, rate, run, run_each
 PATHS = ["mpi", "staged", "shared", "ipc-put", "ipc-get", "auto"]
 TESTS = ["one-way", "both-ways", "latency"]
 # More fragments than a ring holds, and a short one at the end.
-FRAGMENTED = ["p2p", "--size", 10_007, "--fragment", 1000, "-n", 2, "--csv"]
+FRAGMENTED = ["p2p", "--size", 10_007, "--fragment", 2400, "-n", 2, "--csv"]
 ONE_WAY = [*FRAGMENTED, "--only", "one-way"]
 # The test back end's memory is the host's, so any library takes it.
 AWARE = ["--gpu-aware-mpi", "yes"]
@@ -60,7 +60,7 @@ def test_every_path_carries_device_buffers():
     assert [row["function"] for row in totals] == [f"{t}/{p}" for t in TESTS for p in PATHS]
     assert links(outcome, "one-way/shared") == [(0, 1)]
     assert links(outcome, "both-ways/shared") == [(0, 1), (1, 0)]
-    assert by_path(outcome, "variant")["staged"] == "device/staged/1000B"
+    assert by_path(outcome, "variant")["staged"] == "device/staged/2400B"
     for test in TESTS:
         row = outcome.row(function=f"{test}/auto", rank=0)
         assert kept(row) == taken(row)
@@ -95,7 +95,7 @@ def test_a_path_that_one_side_lacks_is_skipped_with_the_reason():
     assert "--gpu-aware-mpi yes" in notes["mpi"]
     assert "rank 0 cannot pin the window" in notes["shared"]
     assert "rank 1 cannot map rank 0's buffer" in notes["ipc-get"]
-    assert by_path(outcome, "variant")["auto"] == "device/staged/1000B"
+    assert by_path(outcome, "variant")["auto"] == "device/staged/2400B"
 
 
 @mpi
@@ -113,7 +113,7 @@ def test_auto_drops_slow_lanes_and_the_summary_names_the_best(tmp_path):
     # machine would have to stall each of put's three batches for as long as 32 such copies.
     text = tmp_path / "run.txt"
     slow = fake(copy_rates="1e12,2e6")
-    options = ["--lane-ratio", 1, "-n", 4, "--output", text]
+    options = ["--fragment", 10_007, "--lane-ratio", 1, "-n", 4, "--output", text]
     outcome = run(*ONE_WAY, *options, ranks=2, env=slow).succeeded()
     assert "kept ipc-put; dropped staged, shared" in by_path(outcome, "note")["auto"]
     assert by_path(outcome, "variant")["auto"] == "device/ipc-put"
@@ -125,7 +125,7 @@ def test_auto_drops_slow_lanes_and_the_summary_names_the_best(tmp_path):
 
 @mpi
 def test_a_split_message_arrives_whole():
-    arguments = ["p2p", "--size", 300_001, "--fragment", "32KiB", "-n", 2, "--csv"]
+    arguments = ["p2p", "--size", 60_001, "--fragment", "12KiB", "-n", 2, "--csv"]
     lanes = ["-o", "both-ways", "--path", "auto", "--lane-ratio", 1e6]
     outcome = run(*arguments, *lanes, ranks=2, env=fake()).succeeded()
     row = outcome.row(scope="rank", rank=0, status="ok")
@@ -167,7 +167,7 @@ def test_between_nodes_only_mpi_and_staging_are_left():
 @pytest.mark.parametrize(
     ("path", "faults"),
     [
-        ("staged", {"copy_fault": "corrupt", "copy_fault_at": 400}),
+        ("staged", {"copy_fault": "corrupt", "copy_fault_at": 200}),
         ("shared", {"copy_fault": "short"}),
         # A message of the second iteration, whose place the first one filled with the right bytes.
         ("ipc-get", {"copy_fault": "skip", "copy_fault_at": 40}),
