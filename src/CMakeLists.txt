@@ -1,6 +1,5 @@
 include(Commit)
 configure_file(version.h.in version.h)
-include(CommandList)
 
 feature_option(USE_JSON "Write JSON, and read it for compare and report")
 if(USE_JSON)

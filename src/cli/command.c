@@ -2,7 +2,13 @@
 
 #include <string.h>
 
-#include "command_list.h"
+/* Each is defined in the file of its name. */
+extern const struct command stream_command, transfer_command, p2p_command, bcast_command,
+    topo_command, compare_command, report_command;
+
+const struct command *const commands[] = {
+    &stream_command, &transfer_command, &p2p_command,    &bcast_command,
+    &topo_command,   &compare_command,  &report_command, NULL};
 
 const struct command *command_named(const char *name)
 {
