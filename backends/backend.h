@@ -117,7 +117,8 @@ struct backend {
 
     int (*variants)(struct device *device, const struct variant **variants);
     /* Runs the kernel `repeats` times, and may return early. wait() ends all launches and gives the
-     * sum of the last Dot among them. */
+     * sum of the last Dot among them. It then forgets the sum, for NaN, so that a Dot that doesn't
+     * run can't pass with the one before it. */
     backend_fault (*launch)(struct device *device, enum kernel kernel, int variant,
                             const struct arrays *arrays, double scalar, int repeats);
     backend_fault (*wait)(struct device *device, double *sum);

@@ -27,7 +27,7 @@ struct device {
     int multiprocessors;
     int threads_per_multiprocessor;
     scratch *work;
-    double *sum; /* on the host, written by Dot's last block */
+    double *sum; /* on the host, written by total_kernel */
 };
 
 /* The first device that was opened stays the runtime's current one, for the sake of the STREAM

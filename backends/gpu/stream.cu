@@ -235,6 +235,6 @@ backend_fault gpu_wait(device *on, double *sum)
 {
     TRY(gpu(StreamSynchronize)(on->stream));
     *sum = *on->sum;
-    *on->sum = NAN; /* so that a Dot that doesn't run can't pass with the sum before it */
+    *on->sum = NAN;
     return nullptr;
 }

@@ -1,8 +1,8 @@
-/* The CPU back end: a pinned team, in which each thread first touches the pages it later streams.
- */
+/* The CPU back end: a pinned team, whose threads first touch the pages that they later stream. */
 #include "team.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +125,7 @@ static backend_fault launch(struct device *device, enum kernel kernel, int varia
 static backend_fault wait_for_team(struct device *device, double *sum)
 {
     *sum = device->sum;
+    device->sum = NAN;
     return NULL;
 }
 

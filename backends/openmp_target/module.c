@@ -135,7 +135,7 @@ static backend_fault launch(struct device *device, enum kernel kernel, int varia
 static backend_fault wait_for_device(struct device *device, double *sum)
 {
     *sum = device->sum;
-    device->sum = NAN; /* so that a Dot that doesn't run can't pass with the sum before it */
+    device->sum = NAN;
     return NULL;
 }
 

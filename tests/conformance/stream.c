@@ -195,6 +195,8 @@ static void dot_counts_every_element_once(void **state)
             subject.backend->launch(subject.device, KERNEL_DOT, variant, &bench.device, 0, 2));
         assert_succeeds(subject.backend->wait(subject.device, &sum));
         assert_near(sum, expected, 0);
+        assert_succeeds(subject.backend->wait(subject.device, &sum));
+        assert_true(isnan(sum));
     }
     bench_destroy(&bench);
 }

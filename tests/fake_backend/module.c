@@ -111,6 +111,7 @@ static backend_fault wait_for_device(struct device *device, double *sum)
 {
     finish_pending(device);
     *sum = device->sum;
+    device->sum = NAN;
     return injected_failure("wait", device->serial);
 }
 
