@@ -1,5 +1,4 @@
-/* What HIP doesn't tell about the memory of AMD's GPUs. Plain C, so that it is tested without one.
- */
+/* What HIP doesn't tell about the memory of AMD's GPUs. Plain C, to be tested without one. */
 #pragma once
 
 #include <math.h>

@@ -2,8 +2,7 @@
 #include "pattern.h"
 #include "team.h"
 
-/* Hashing an index costs more than loading its elements, unless the compiler may use wide vectors.
- */
+/* Without wide vectors, hashing an index costs more than loading its elements. */
 #ifdef __x86_64__
 #define WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
 #else

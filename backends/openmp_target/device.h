@@ -3,8 +3,7 @@
 
 #include "backend.h"
 
-/* Filling and checking are dealt out to this many loop iterations, each with a result of its own.
- */
+/* Filling and checking are dealt out to this many loop iterations, each with its own result. */
 enum { WORKERS = 1 << 13 };
 
 union worker_result {
