@@ -22,6 +22,8 @@ static struct phrase format_median(const struct sighting *seen, enum unit unit)
 {
     if (!seen->row)
         return phrase("-");
+    if (seen->row->status == ROW_SKIPPED)
+        return phrase("skipped");
     if (seen->info->latency || seen->row->bytes <= 0)
         return phrase("%s us", format_decimal(1e6 * seen->row->seconds.median, 1, 4).text);
     return describe_rate(row_median_rate(seen->row), unit);
@@ -31,6 +33,8 @@ static struct error describe_place(const struct sighting *seen)
 {
     struct error place = {"the aggregate"};
     const struct row *row = seen->row;
+    if (row_is_of_a_way(seen->info, row))
+        return describe_way(seen->run, row);
     if (row->scope == SCOPE_RANK)
         TEXT_SET(place.message, "%s", describe_rank(seen->run, row->rank).text);
     if (row->peer != NO_RANK)
@@ -39,16 +43,26 @@ static struct error describe_place(const struct sighting *seen)
     return place;
 }
 
+static struct error describe_regression(const struct match *match, enum unit unit)
+{
+    const struct sighting *now = &match->after;
+    const struct phrase old_median = format_median(&match->before, unit);
+    struct error sentence;
+    if (now->row->status == ROW_SKIPPED)
+        error_set(&sentence, "regression: %s ran at %s for %s, and is now skipped: %s",
+                  now->info->name, old_median.text, describe_place(now).message, now->row->note);
+    else
+        error_set(&sentence, "regression: %s is %.1f%% slower for %s, at %s against %s",
+                  now->info->name, -match->percent, describe_place(now).message,
+                  format_median(now, unit).text, old_median.text);
+    return sentence;
+}
+
 struct error comparison_verdict(const struct comparison *comparison, enum unit unit)
 {
     struct error verdict = {"no regression"};
-    if (comparison->counts[CHANGE_SLOWER] > 0) {
-        const struct match *worst = &comparison->matches[0];
-        error_set(&verdict, "regression: %s is %.1f%% slower for %s, at %s against %s",
-                  worst->after.info->name, -worst->percent, describe_place(&worst->after).message,
-                  format_median(&worst->after, unit).text,
-                  format_median(&worst->before, unit).text);
-    }
+    if (comparison->counts[CHANGE_SLOWER] > 0)
+        verdict = describe_regression(&comparison->matches[0], unit);
     struct phrase tally = {""};
     for (int change = 0; change < CHANGE_COUNT; change++)
         if (comparison->counts[change] > 0)
@@ -100,7 +114,9 @@ static void add_match(struct table *table, const struct match *match, enum unit 
     table_cell(table, ALIGN_RIGHT, "%s", format_median(&match->after, unit).text);
     table_cell(table, ALIGN_RIGHT, "%s", in_both ? phrase("%+.1f%%", match->percent).text : "-");
     table_cell(table, ALIGN_LEFT, "%s", describe_place(subject).message);
-    if (in_both && strcmp(match->before.row->variant, match->after.row->variant) != 0)
+    if (subject->row->status == ROW_SKIPPED)
+        table_cell(table, ALIGN_LEFT, "%s", subject->row->note);
+    else if (in_both && strcmp(match->before.row->variant, match->after.row->variant) != 0)
         table_cell(table, ALIGN_LEFT, "ran as %s, then %s", match->before.row->variant,
                    match->after.row->variant);
     table_end_row(table);
@@ -147,9 +163,13 @@ static void write_device_cells(FILE *out, const struct run *run, int rank)
 
 static void write_median_cells(FILE *out, const struct row *row, enum unit unit)
 {
-    const double rate = row ? row_median_rate(row) / unit_info(unit)->bytes : 0;
+    if (!row || row->status == ROW_SKIPPED) {
+        fputs(",,", out);
+        return;
+    }
+    const double rate = row_median_rate(row) / unit_info(unit)->bytes;
     fprintf(out, ",%s,%s", rate > 0 ? format_decimal(rate, 0, CSV_DIGITS).text : "",
-            row ? format_decimal(row->seconds.median, 0, CSV_DIGITS).text : "");
+            format_decimal(row->seconds.median, 0, CSV_DIGITS).text);
 }
 
 void write_comparison_csv(FILE *out, const struct comparison *comparison, enum unit unit)

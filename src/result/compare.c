@@ -45,9 +45,14 @@ static int sighting_order(const void *left, const void *right)
  * whose turn came first. */
 static bool is_judged(const struct run *run, const struct row *row, bool same_job)
 {
-    if (row->status == ROW_SKIPPED || row->seconds.median <= 0 || row->scope == SCOPE_NODE)
+    if (row->scope == SCOPE_NODE || (row->status != ROW_SKIPPED && row->seconds.median <= 0))
         return false;
     return row->scope == SCOPE_AGGREGATE ? same_job : run->ranks[row->rank].device_ranks == 1;
+}
+
+static bool is_measured(const struct row *row)
+{
+    return row && row->status != ROW_SKIPPED;
 }
 
 struct sightings {
@@ -83,8 +88,10 @@ static void judge(struct match *match, double tolerance_percent)
         match->change = match->after.row ? CHANGE_NEW : CHANGE_MISSING;
         return;
     }
-    match->percent = percent_faster(match->before.row, match->after.row);
-    if (fabs(match->percent) <= tolerance_percent)
+    /* It was asked for and could no longer run, as when peer access is lost. */
+    const bool lost = !is_measured(match->after.row);
+    match->percent = lost ? -100 : percent_faster(match->before.row, match->after.row);
+    if (!lost && fabs(match->percent) <= tolerance_percent)
         match->change = CHANGE_NONE;
     else
         match->change = match->percent < 0 ? CHANGE_SLOWER : CHANGE_FASTER;
@@ -97,13 +104,18 @@ static void merge(struct sightings before, struct sightings after, struct compar
         int order = (i == before.count) - (j == after.count);
         if (order == 0)
             order = sighting_order(&before.list[i], &after.list[j]);
-        struct match *match = &comparison->matches[comparison->match_count++];
+        struct match match = {0};
         if (order <= 0)
-            match->before = before.list[i++];
+            match.before = before.list[i++];
         if (order >= 0)
-            match->after = after.list[j++];
-        judge(match, comparison->tolerance_percent);
-        comparison->counts[match->change]++;
+            match.after = after.list[j++];
+        if (!is_measured(match.before.row))
+            match.before = (struct sighting){0};
+        if (!match.before.row && !is_measured(match.after.row))
+            continue;
+        judge(&match, comparison->tolerance_percent);
+        comparison->counts[match.change]++;
+        comparison->matches[comparison->match_count++] = match;
     }
 }
 

@@ -16,7 +16,7 @@ struct sighting {
 struct match {
     struct sighting before, after;
     enum change change;
-    double percent; /* the change in speed; 0 unless both runs have the row */
+    double percent; /* the change in speed; 0 unless both have the row, -100 if now skipped */
 };
 
 /* Points into both runs. */

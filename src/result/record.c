@@ -78,6 +78,22 @@ bool result_is_cell(const struct result *result)
     return result->info.matrix[0] && result->rows[result->row_count - 1].peer == NO_RANK;
 }
 
+bool row_is_of_a_way(const struct case_info *info, const struct row *row)
+{
+    /* On a machine of one NUMA node, copies on the host make no matrix. */
+    const bool on_host = strncmp(info->name, "host/", strlen("host/")) == 0;
+    return row->scope == SCOPE_RANK && row->peer == NO_RANK && (info->matrix[0] || on_host);
+}
+
+struct error describe_way(const struct run *run, const struct row *row)
+{
+    struct error way = {"the way"};
+    if (row->variant[0])
+        TEXT_APPEND(way.message, " ", "from %s", row->variant);
+    TEXT_APPEND(way.message, " ", "on %s", run->ranks[row->rank].host);
+    return way;
+}
+
 struct phrase describe_rate(double bytes_per_second, enum unit unit)
 {
     return phrase("%s %s/s", format_rate(bytes_per_second, unit).text, unit_info(unit)->symbol);

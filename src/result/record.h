@@ -145,6 +145,11 @@ bool result_is_largest(const struct run *run, const struct result *result);
 /* Is it one cell of a matrix? */
 bool result_is_cell(const struct result *result);
 
+/* Is it about a pair of devices or NUMA nodes, which its rank only measured? */
+bool row_is_of_a_way(const struct case_info *info, const struct row *row);
+/* "the way from NUMA 0 to 1 on n01". */
+struct error describe_way(const struct run *run, const struct row *row);
+
 /* "2900.0 GB/s". */
 struct phrase describe_rate(double bytes_per_second, enum unit unit);
 

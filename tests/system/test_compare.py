@@ -1,8 +1,10 @@
 """What got slower between two saved runs."""
 
+import json
+
 import pytest
 from documents import HOSTILE, all_pairs, make_run, measure, rows, write
-from harness import CLASSIC, needs_json, run
+from harness import CLASSIC, fake, needs_json, run
 
 pytestmark = needs_json
 
@@ -90,14 +92,36 @@ def test_cpus_are_matched_by_their_numbers(compare):
     assert [ranks_that(outcome, c) for c in ["unchanged", "missing", "new"]] == [{0}, {1}, {1}]
 
 
-def test_new_missing_and_skipped_cases_are_listed(compare):
+def test_new_and_missing_cases_are_listed(compare):
     old, new = make_run(1), make_run(1)
     old["results"] = [row for row in old["results"] if row["function"] != "Dot"]
-    for row in rows(new, function="Copy"):
-        row["status"] = "skipped"
+    new["results"] = [row for row in new["results"] if row["function"] != "Copy"]
     outcome = compare(old, new, "--csv").succeeded()
     assert {row["function"] for row in outcome.rows(change="new")} == {"Dot"}
     assert {row["function"] for row in outcome.rows(change="missing")} == {"Copy"}
+
+
+def transfers(**settings):
+    arguments = ["--size", 5000, "--case", "device/copy,peer/write/copy/1-0"]
+    env = fake(**{"devices": "0,1", "copy_rates": "1e9,1e9", **settings})
+    return json.loads(run("transfer", *arguments, "--format", "json", env=env).succeeded().out)
+
+
+def test_a_slower_pair_is_not_blamed_on_the_device_of_the_rank_that_measured_it(compare):
+    message = compare(transfers(), transfers(copy_rates="1e9,5e8")).message
+    assert "50.0% slower for the way from 0000:a1:00.0 to 0000:a0:00.0 on " in message
+
+
+def test_a_case_that_can_no_longer_run_is_a_regression(compare):
+    linked, apart = transfers(), transfers(island=1)
+    outcome = compare(linked, apart, "--tolerance", 100)
+    assert outcome.code == 4
+    assert "peer/write/copy/1-0 ran at 1000.0 MB/s" in outcome.message
+    assert "now skipped: the devices have no peer access" in outcome.message
+    row = compare(linked, apart, "--csv").row(change="slower", scope="rank")
+    assert (row["percent"], row["new_median_runtime"]) == ("-100.00", "")
+    assert compare(apart, linked).succeeded().out.endswith("(rows: 2 new, 2 unchanged)\n")
+    assert compare(apart, apart).succeeded().out.endswith("(rows: 2 unchanged)\n")
 
 
 def test_fewer_nodes_leave_the_aggregate_out(compare):
@@ -161,7 +185,6 @@ def test_names_stay_text(compare):
         (edited(make_run(2), "results", sizeof=4), "precision differs: double, then float"),
         (edited(make_run(2), "results", benchmark="p2p"), "benchmark differs: stream, then p2p"),
         (edited(make_run(2), "results", function="Nstream"), "choice of cases differs"),
-        (edited(make_run(2), "results", status="skipped"), "no case was measured in both"),
         (edited(make_run(2), "ranks", device_name="Other"), "with cuda, then Other with cuda"),
         (edited(make_run(2), "ranks", backend="hip"), "with cuda, then Made-up GPU with hip"),
         (edited(make_run(2), "ranks", threads=4), "on 4 threads"),
@@ -174,6 +197,11 @@ def test_names_stay_text(compare):
 )
 def test_runs_that_are_not_comparable_are_refused(compare, new, why):
     compare(make_run(2), new).refused(2, "old.json and", "new.json are not comparable", why)
+
+
+def test_a_run_that_measured_nothing_is_no_standard(compare):
+    old = edited(make_run(2), "results", status="skipped")
+    compare(old, make_run(2)).refused(2, "no case was measured in both")
 
 
 def test_broadcasts_to_more_nodes_are_not_comparable(compare):
