@@ -73,7 +73,7 @@ static void blame_side(const struct run *run, struct shortfall *shortfalls, size
 void findings_blame(const struct run *run, struct shortfall *shortfalls, size_t count)
 {
     for (struct shortfall *each = shortfalls; each < shortfalls + count; each++) {
-        if (result_is_cell(each->result)) {
+        if (row_is_of_a_way(&each->result->info, each->row)) {
             each->blame = BLAME_CELL;
             each->culprit = each->row->rank;
         } else if (run_is_of(run, "bcast") && each->kind != SHORTFALL_WRONG) {
@@ -143,11 +143,8 @@ static struct error describe_subject(const struct run *run, const struct shortfa
     struct error subject = {""};
     if (shortfall->blame == BLAME_JOB)
         return (struct error){"the job as a whole"};
-    if (shortfall->blame == BLAME_CELL) {
-        TEXT_SET(subject.message, "the way from %s on %s", row->variant,
-                 run->ranks[row->rank].host);
-        return subject;
-    }
+    if (shortfall->blame == BLAME_CELL)
+        return describe_way(run, row);
     if (shortfall->blame == BLAME_NODE)
         TEXT_SET(subject.message, "%s node %s, at its worst on ",
                  row->peer == NO_RANK ? "the whole" : "every link of",

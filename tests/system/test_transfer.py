@@ -153,6 +153,12 @@ def test_a_sweep_doubles_with_the_same_count_and_latency_runs_once():
     assert [row["n_elements"] for row in rows] == ["1024", "2048", "4096", "8"]
 
 
+def test_a_slow_host_copy_is_not_blamed_on_the_gpu():
+    outcome = transfer(*SMALL, "--case", "host/*", "--min-bandwidth", "1000TB/s")
+    assert outcome.code == 4
+    assert "from NUMA" in outcome.message and "Fake GPU" not in outcome.message
+
+
 def test_min_time_decides_the_count():
     # An iteration's 64 copies sleep for longer than that, and the first is discarded.
     arguments = ["--case", "device/copy", "--size", 64, "--min-time", 0.01, "--csv"]
