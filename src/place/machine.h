@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+_Static_assert(HWLOC_API_VERSION >= 0x20100, "rankstream needs hwloc 2.1 or later");
+
 struct machine {
     hwloc_topology_t topology;
 };
