@@ -96,7 +96,7 @@ static void write_health(FILE *out, const struct run *run)
         fprintf(out, "%d to %d MHz, ", all.lowest_clock_mhz, all.highest_clock_mhz);
     if (all.highest_celsius > 0)
         fprintf(out, "up to %d C, ", all.highest_celsius);
-    fprintf(out, "ECC %s, %s throttled\n", all.ecc_enabled ? "on" : "off on some or all",
+    fprintf(out, "ECC %s, %s throttled\n", all.ecc_enabled ? "on" : "off or unknown on some or all",
             throttled ? format_count(throttled, "device").text : "none");
 }
 
