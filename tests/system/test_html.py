@@ -127,10 +127,11 @@ def test_wrong_values_come_first(page, tmp_path):
 
 @needs_json
 class TestSavedRuns:
-    def test_slow_broadcast_blames_no_device(self, show):
+    @pytest.mark.parametrize(("key", "form"), [("benchmark", "bcast"), ("function", "host/{}")])
+    def test_slow_broadcast_or_host_copy_blames_no_device(self, show, key, form):
         document = with_slow(make_run(4), 1)
         for row in document["results"]:
-            row["benchmark"] = "bcast"
+            row[key] = form.format(row[key])
         assert show(document).one("h1").text.endswith("Slower than asked")
 
     @pytest.mark.parametrize(("count", "rank"), [(16, 11), (4096, 3003)])

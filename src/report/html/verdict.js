@@ -27,7 +27,9 @@ function headline(run) {
   const cut = run.cut_short ? ", in a run that was cut short" : "";
   if (run.outcome === "invalid" && count) return `Wrong values from ${text}${cut}`;
   // These rows stand for the whole job, or for a pair that their rank only measured.
-  const blameless = run.cases.some((c) => c.benchmark === "bcast" || c.cell);
+  const blameless = run.cases.some(
+    (c) => c.benchmark === "bcast" || c.cell || c.function.startsWith("host/"),
+  );
   if (run.outcome === "slow" && blameless) return `Slower than asked${cut}`;
   if (run.outcome === "slow" && count) return `${text} ${count > 1 ? "are" : "is"} slow${cut}`;
   return run.outcome === "ok" && !run.findings.length ? run.verdict : describeOutcome(run).word;
