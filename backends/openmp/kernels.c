@@ -93,10 +93,12 @@ INLINE double dot_block(const vector *a, const vector *b, uint64_t runs, uint64_
 {
     vector partial[ACCUMULATORS] = {0};
     for (uint64_t i = 0; i < length; i += ACCUMULATORS)
-        for (uint64_t at = i; at < runs * spacing; at += spacing)
+        for (uint64_t run = 0; run < runs; run++) {
+            const uint64_t at = run * spacing + i;
 #pragma GCC unroll 4
             for (uint64_t each = 0; each < ACCUMULATORS; each++)
                 partial[each] += a[at + each] * b[at + each];
+        }
 
     const vector total = (partial[0] + partial[1]) + (partial[2] + partial[3]);
     double sum = 0;
