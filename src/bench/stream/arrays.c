@@ -1,7 +1,6 @@
 #include "bench/stream/arrays.h"
 
 #include "comm/job.h"
-
 #include "util/heap.h"
 
 #include <math.h>
@@ -69,7 +68,7 @@ status arrays_choose_count(const struct seat *seat, struct size size, const char
 status arrays_allocate(const struct seat *seat, enum memory_kind kind, struct arrays *arrays,
                        struct error *err)
 {
-    const uint64_t bytes = arrays->count * arrays->element_bytes;
+    const uint64_t bytes = arrays_bytes(arrays);
     status outcome = STATUS_OK;
     for (int array = 0; array < ARRAY_COUNT && !outcome; array++) {
         const backend_fault fault =
@@ -86,38 +85,37 @@ void arrays_release(const struct seat *seat, enum memory_kind kind, struct array
 {
     for (int array = ARRAY_COUNT - 1; array >= 0; array--) {
         if (arrays->data[array])
-            seat->backend->release(seat->device, kind, arrays->data[array],
-                                   arrays->count * arrays->element_bytes);
+            seat->backend->release(seat->device, kind, arrays->data[array], arrays_bytes(arrays));
         arrays->data[array] = NULL;
     }
 }
 
-double arrays_bytes(const struct arrays *arrays)
+uint64_t arrays_bytes(const struct arrays *arrays)
 {
-    return (double)arrays->count * arrays->element_bytes;
+    return arrays->count * arrays->element_bytes;
 }
 
 bool arrays_fit_cache(const struct seat *seat, const struct arrays *arrays)
 {
-    return ARRAY_COUNT * arrays_bytes(arrays) <= (double)seat->cache_bytes;
+    return ARRAY_COUNT * arrays_bytes(arrays) <= seat->cache_bytes;
 }
 
 bool arrays_exceed_cache(const struct seat *seat, const struct arrays *arrays)
 {
-    return arrays_bytes(arrays) >= CACHE_MULTIPLE * (double)seat->cache_bytes;
+    return arrays_bytes(arrays) >= CACHE_MULTIPLE * seat->cache_bytes;
 }
 
-static int lowest_cpu_cache_holding(const struct seat *seat, double bytes)
+static int lowest_cpu_cache_holding(const struct seat *seat, uint64_t bytes)
 {
     hwloc_topology_t topology = seat->machine.topology;
     hwloc_cpuset_t cpus = heap_checked(hwloc_bitmap_alloc());
     hwloc_get_cpubind(topology, cpus, HWLOC_CPUBIND_PROCESS);
     hwloc_obj_type_t type = HWLOC_OBJ_L1CACHE;
     for (; type < HWLOC_OBJ_L5CACHE; type++) {
-        double capacity = 0;
+        uint64_t capacity = 0;
         for (hwloc_obj_t cache = NULL;
              (cache = hwloc_get_next_obj_covering_cpuset_by_type(topology, cpus, type, cache));)
-            capacity += (double)cache->attr->cache.size;
+            capacity += cache->attr->cache.size;
         if (bytes <= capacity)
             break;
     }

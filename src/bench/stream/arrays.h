@@ -18,7 +18,7 @@ status arrays_allocate(const struct seat *seat, enum memory_kind kind, struct ar
 void arrays_release(const struct seat *seat, enum memory_kind kind, struct arrays *arrays);
 
 /* Of one array. */
-double arrays_bytes(const struct arrays *arrays);
+uint64_t arrays_bytes(const struct arrays *arrays);
 
 /* Do all three fit in the cache? Is each at least CACHE_MULTIPLE times the cache? */
 bool arrays_fit_cache(const struct seat *seat, const struct arrays *arrays);

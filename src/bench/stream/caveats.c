@@ -39,7 +39,7 @@ void note_caveats(const struct seat *seat, const struct arrays *arrays, const st
     job_warn(cached,
              "an array of %s is under %d times the %s cache, so the rates are partly the cache's. "
              "Use --arraysize %.0fMiB or more",
-             format_bytes(arrays_bytes(arrays)).text, CACHE_MULTIPLE,
+             format_bytes((double)arrays_bytes(arrays)).text, CACHE_MULTIPLE,
              format_bytes(cache_bytes).text, ceil(CACHE_MULTIPLE * cache_bytes / 0x1p20));
     job_warn(any_too_short, "a launch or barrier takes more than 5%% of a kernel's time, which "
                             "lowers the rates. Use a larger --arraysize");

@@ -19,14 +19,11 @@ struct plan {
     bool sweeping;
 };
 
-/* Chooses each kernel's variant and batch. */
-static status prepare_calls(const struct plan *plan, const struct arrays *arrays,
-                            const struct candidates *candidates, struct call *calls, size_t count,
-                            struct run *run, struct error *err)
+/* Measures the cost of a launch, and in a sweep makes batches long enough to hide it. */
+static status choose_batches(const struct plan *plan, const struct arrays *arrays,
+                             struct call *calls, size_t count, struct run *run, struct error *err)
 {
-    status outcome = tune_calls(plan->seat, *arrays, candidates, calls, count, err);
-    if (!outcome)
-        outcome = call_overhead(plan->seat, *arrays, calls[0], &run->launch_seconds, err);
+    status outcome = call_overhead(plan->seat, *arrays, calls[0], &run->launch_seconds, err);
     for (size_t i = 0; i < count && plan->sweeping && !outcome; i++)
         outcome = call_lengthen(plan->seat, arrays, run->launch_seconds + run->barrier_seconds,
                                 &calls[i], err);
@@ -36,7 +33,7 @@ static status prepare_calls(const struct plan *plan, const struct arrays *arrays
 static struct row begin_row(const struct plan *plan, const struct arrays *arrays, struct call call)
 {
     struct row row = collect_begin_row(plan->seat);
-    row.bytes = arrays_bytes(arrays) * kernel_info(call.kernel).arrays_counted;
+    row.bytes = (double)arrays_bytes(arrays) * kernel_info(call.kernel).arrays_counted;
     row.peak_bytes_per_second = plan->seat->info.peak_bytes_per_second;
     TEXT_SET(row.variant, "%s%s", variant_name(plan->seat, call.variant),
              plan->options->memory == MEMORY_MANAGED ? "+managed" : "");
@@ -93,9 +90,12 @@ static status measure_size(const struct plan *plan, struct arrays arrays, bool l
                                              arrays_fit_cache(seat, &arrays), candidates, err),
                                err);
     if (!outcome)
+        outcome =
+            tune_calls(seat, plan->options->memory, arrays, candidates, calls, list.count, err);
+    if (!outcome)
         outcome = arrays_allocate(seat, plan->options->memory, &arrays, err);
     if (!outcome)
-        outcome = prepare_calls(plan, &arrays, candidates, calls, list.count, run, err);
+        outcome = choose_batches(plan, &arrays, calls, list.count, run, err);
     if (!outcome)
         outcome = measure_calls(plan, &arrays, calls, list.count, largest, run, err);
     arrays_release(seat, plan->options->memory, &arrays);

@@ -9,9 +9,16 @@
 
 enum { MAX_TRIALS = MAX_CANDIDATES * KERNEL_COUNT };
 
-/* Small enough that a slow GPU is done soon, and far beyond any GPU's cache. */
-static const double GPU_TRIAL_BYTES = 0x1p30;
-static const double TUNING_SECONDS = 0.2;
+struct rules {
+    double array_bytes; /* at most, unless the cache asks for more */
+    struct schedule schedule;
+    /* Where other work disturbs the trials, one lucky run proves nothing: a variant's median must
+     * then beat the best run of the first. */
+    bool wary;
+};
+
+static const struct rules CPU_RULES = {0x1p28, {.iterations = 4}, true};
+static const struct rules GPU_RULES = {0x1p30, {.min_seconds = 0.2}, false};
 
 static bool all_devices_alike(const struct seat *seat)
 {
@@ -21,32 +28,44 @@ static bool all_devices_alike(const struct seat *seat)
                     first.threads != seat->info.threads);
 }
 
-/* Trials come as [candidate][call], so that each kernel follows the one that it will follow. */
-static status run_trials(const struct seat *seat, const struct arrays *arrays,
-                         const struct call *trials, size_t count, double *seconds,
-                         struct error *err)
+/* Trials come as [candidate][call], so that each kernel follows the one that it will follow. They
+ * get arrays of their own, as a CPU's threads must keep to the pages that they first touched. */
+static status run_trials(const struct seat *seat, enum memory_kind kind, struct arrays arrays,
+                         const struct rules *rules, const struct call *trials, size_t count,
+                         struct timing *timings, struct error *err)
 {
-    struct timing timings[MAX_TRIALS];
-    status outcome = job_agree(
-        backend_status(seat->backend->fill(seat->device, arrays, 0, &(struct moments){0}), err),
-        err);
-    /* One trial on a CPU can take that long, and one is too few where other work disturbs it. */
-    const struct schedule schedule = job_any(seat->info.threads > 0)
-                                         ? (struct schedule){.iterations = 3}
-                                         : (struct schedule){.min_seconds = TUNING_SECONDS};
+    const double bytes = fmax(rules->array_bytes, CACHE_MULTIPLE * (double)seat->cache_bytes);
+    arrays.count = (uint64_t)fmin((double)arrays.count, bytes / arrays.element_bytes);
+    status outcome = arrays_allocate(seat, kind, &arrays, err);
     if (!outcome)
-        outcome = calls_rehearse(seat, arrays, trials, count, schedule, timings, err);
-    if (outcome)
-        return outcome;
-    for (size_t i = 0; i < count; i++)
-        seconds[i] = timings[i].best;
-    /* Like devices are compared with each other, so they make one choice. */
-    if (all_devices_alike(seat))
-        comm_sum(COMM_JOB, seconds, count);
-    return STATUS_OK;
+        outcome =
+            job_agree(backend_status(
+                          seat->backend->fill(seat->device, &arrays, 0, &(struct moments){0}), err),
+                      err);
+    if (!outcome)
+        outcome = calls_rehearse(seat, &arrays, trials, count, rules->schedule, timings, err);
+    arrays_release(seat, kind, &arrays);
+    return outcome;
 }
 
-status tune_calls(const struct seat *seat, struct arrays arrays,
+static void keep_fastest(const struct seat *seat, bool wary, const struct call *trials,
+                         const struct timing *timings, size_t trial_count, struct call *calls,
+                         size_t count)
+{
+    double seconds[MAX_TRIALS] = {0};
+    for (size_t i = 0; i < trial_count; i++)
+        seconds[i] = wary && i >= count ? timings[i].median : timings[i].best;
+    /* Like devices are compared with each other, so they make one choice. */
+    if (all_devices_alike(seat))
+        comm_sum(COMM_JOB, seconds, trial_count);
+    for (size_t i = count; i < trial_count; i++)
+        if (seconds[i] < seconds[i % count]) {
+            seconds[i % count] = seconds[i];
+            calls[i % count].variant = trials[i].variant;
+        }
+}
+
+status tune_calls(const struct seat *seat, enum memory_kind kind, struct arrays arrays,
                   const struct candidates candidates[static KERNEL_COUNT], struct call *calls,
                   size_t count, struct error *err)
 {
@@ -60,22 +79,18 @@ status tune_calls(const struct seat *seat, struct arrays arrays,
     const size_t rounds = (size_t)job_max(arrays_exceed_cache(seat, &arrays) ? most : 1);
     if (rounds == 1)
         return STATUS_OK;
-    /* A CPU's threads must keep to the pages that they will first touch. */
-    if (seat->info.threads == 0)
-        arrays.count = (uint64_t)fmin((double)arrays.count, GPU_TRIAL_BYTES / arrays.element_bytes);
 
     struct call trials[MAX_TRIALS];
-    double seconds[MAX_TRIALS];
     for (size_t i = 0; i < rounds * count; i++) {
         const struct candidates *own = &candidates[calls[i % count].kernel];
         trials[i] = calls[i % count];
         trials[i].variant = own->indices[i / count % (size_t)own->count];
     }
-    const status outcome = run_trials(seat, &arrays, trials, rounds * count, seconds, err);
-    for (size_t i = count; i < rounds * count && !outcome; i++)
-        if (seconds[i] < seconds[i % count]) {
-            seconds[i % count] = seconds[i];
-            calls[i % count].variant = trials[i].variant;
-        }
+    const struct rules *rules = job_any(seat->info.threads > 0) ? &CPU_RULES : &GPU_RULES;
+    struct timing timings[MAX_TRIALS];
+    const status outcome =
+        run_trials(seat, kind, arrays, rules, trials, rounds * count, timings, err);
+    if (!outcome)
+        keep_fastest(seat, rules->wary, trials, timings, rounds * count, calls, count);
     return outcome;
 }

@@ -4,7 +4,7 @@
 #include "bench/stream/calls.h"
 #include "bench/stream/variants.h"
 
-/* Collective. Sets the variant of each call, and leaves the arrays with any values. */
-status tune_calls(const struct seat *seat, struct arrays arrays,
+/* Collective. Sets the variant of each call, for arrays that are yet to be allocated. */
+status tune_calls(const struct seat *seat, enum memory_kind kind, struct arrays arrays,
                   const struct candidates candidates[static KERNEL_COUNT], struct call *calls,
                   size_t count, struct error *err);
