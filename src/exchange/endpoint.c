@@ -16,10 +16,11 @@ static status check_room(const char *where, uint64_t each, int ranks, uint64_t f
     const double wanted = (double)each * ranks;
     if (wanted <= (double)free_bytes)
         return STATUS_OK;
-    return fail(err, STATUS_FAILED,
-                "the buffers don't fit %s: %s wanted for %s, %s free. Use a smaller --size", where,
-                format_bytes(wanted).text, format_count(ranks, "rank").text,
-                format_bytes((double)free_bytes).text);
+    return fail(
+        err, STATUS_FAILED,
+        "the buffers don't fit %s: %s wanted for %s, %s free. Use a smaller --size or --sweep",
+        where, format_bytes(wanted).text, format_count(ranks, "rank").text,
+        format_bytes((double)free_bytes).text);
 }
 
 static status check_memories(const struct endpoint *endpoint, uint64_t staging_bytes,
