@@ -12,8 +12,8 @@ enum { MAX_TRIALS = MAX_CANDIDATES * KERNEL_COUNT };
 struct rules {
     double array_bytes; /* at most, unless the cache asks for more */
     struct schedule schedule;
-    /* Where other work disturbs the trials, one lucky run proves nothing: a variant's median must
-     * then beat the best run of the first. */
+    /* Where other work disturbs the trials, one lucky run proves nothing: a variant must then
+     * beat the first in its median and its worst run too. */
     bool wary;
 };
 
@@ -48,21 +48,19 @@ static status run_trials(const struct seat *seat, enum memory_kind kind, struct 
     return outcome;
 }
 
-static void keep_fastest(const struct seat *seat, bool wary, const struct call *trials,
-                         const struct timing *timings, size_t trial_count, struct call *calls,
-                         size_t count)
+static void keep_fastest(bool wary, const struct call *trials, const struct timing *timings,
+                         size_t trial_count, struct call *calls, size_t count)
 {
-    double seconds[MAX_TRIALS] = {0};
-    for (size_t i = 0; i < trial_count; i++)
-        seconds[i] = wary && i >= count ? timings[i].median : timings[i].best;
-    /* Like devices are compared with each other, so they make one choice. */
-    if (all_devices_alike(seat))
-        comm_sum(COMM_JOB, seconds, trial_count);
-    for (size_t i = count; i < trial_count; i++)
-        if (seconds[i] < seconds[i % count]) {
-            seconds[i % count] = seconds[i];
-            calls[i % count].variant = trials[i].variant;
+    for (size_t call = 0; call < count; call++) {
+        const struct timing first = timings[call];
+        size_t fastest = call;
+        for (size_t i = call + count; i < trial_count; i += count) {
+            const bool steady = timings[i].median < first.median && timings[i].worst < first.worst;
+            if (timings[i].best < timings[fastest].best && (steady || !wary))
+                fastest = i;
         }
+        calls[call].variant = trials[fastest].variant;
+    }
 }
 
 status tune_calls(const struct seat *seat, enum memory_kind kind, struct arrays arrays,
@@ -90,7 +88,11 @@ status tune_calls(const struct seat *seat, enum memory_kind kind, struct arrays 
     struct timing timings[MAX_TRIALS];
     const status outcome =
         run_trials(seat, kind, arrays, rules, trials, rounds * count, timings, err);
-    if (!outcome)
-        keep_fastest(seat, rules->wary, trials, timings, rounds * count, calls, count);
-    return outcome;
+    if (outcome)
+        return outcome;
+    /* Like devices are compared with each other, so they make one choice. */
+    if (all_devices_alike(seat))
+        comm_sum(COMM_JOB, (double *)timings, rounds * count * sizeof *timings / sizeof(double));
+    keep_fastest(rules->wary, trials, timings, rounds * count, calls, count);
+    return STATUS_OK;
 }
