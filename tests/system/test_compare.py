@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from documents import HOSTILE, all_pairs, make_run, measure, rows, write
+from documents import HOSTILE, all_pairs, make_run, measure, write
 from harness import CLASSIC, fake, needs_json, run
 
 pytestmark = needs_json
