@@ -78,7 +78,7 @@ status tune_calls(const struct seat *seat, enum memory_kind kind, struct arrays 
     if (rounds == 1)
         return STATUS_OK;
 
-    struct call trials[MAX_TRIALS];
+    struct call trials[MAX_TRIALS] = {0};
     for (size_t i = 0; i < rounds * count; i++) {
         const struct candidates *own = &candidates[calls[i % count].kernel];
         trials[i] = calls[i % count];
