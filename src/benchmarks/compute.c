@@ -142,11 +142,11 @@ static void report_wrong_results(const struct compute_findings *total, struct be
     const struct phrase finding =
         phrase("%s computed %s", culprits.text,
                format_count((long long)wrong_results, "wrong matrix element").text);
-    const uint64_t wrong_words = c->row.wrong_values;
+    const uint64_t wrong_words = c->details.wrong_values;
     if (wrong_words > 0)
         row_note(&c->row, "%s", finding.text);
     case_invalid(c, "%s", finding.text);
-    c->row.wrong_values = wrong_words + wrong_results;
+    c->details.wrong_values = wrong_words + wrong_results;
 }
 
 static void end_round(struct bench *bench)
@@ -157,7 +157,7 @@ static void end_round(struct bench *bench)
     if (c->role != ROLE_ACTIVE)
         return;
     report_wrong_results(&compute->total, c);
-    keep_highest(&c->row.idle_multiprocessors,
+    keep_highest(&c->details.idle_multiprocessors,
                  compute->units.multiprocessors - compute->total.seen);
 }
 

@@ -342,8 +342,8 @@ static status set_up(struct bench *bench, struct error *err)
 static void end_round(struct bench *bench)
 {
     for (struct bench_case *c = bench->cases; c < bench->cases + bench->case_count; c++) {
-        c->row.load_bytes_per_second = load_rate(c);
-        c->row.bytes = c->row.load_bytes_per_second * c->row.seconds.best;
+        c->details.load_bytes_per_second = load_rate(c);
+        c->row.bytes = c->details.load_bytes_per_second * c->row.seconds.best;
     }
 }
 

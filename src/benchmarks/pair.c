@@ -187,7 +187,7 @@ void pair_end(const struct rank_pair *pair, struct bench_case *c)
 {
     if (c->role != ROLE_ACTIVE)
         return;
-    const struct packed_row own = row_pack(&c->row);
+    const struct packed_row own = row_pack(&c->row, &c->details);
     struct packed_row theirs;
     message_swap(pair->partner, &own, &theirs, sizeof theirs);
     if (theirs.row.status == ROW_INVALID) {

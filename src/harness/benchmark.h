@@ -58,6 +58,7 @@ struct bench_case {
     uint64_t batch; /* how many times one call of `run` does the work; times are divided by it */
     double device_seconds; /* `run` may set it, if the device has timed the work itself */
     struct row row; /* the benchmark gives the bytes and the variant, the harness the times */
+    struct row_details details; /* of the row */
     struct measurement measured;
     const struct result *result; /* for tear_down; NULL except on rank 0 */
 };

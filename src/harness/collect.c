@@ -42,14 +42,17 @@ void collect_ranks(struct rank_context *context, struct run *run)
     collect_rank_infos(&context->info, run);
 }
 
-static void add_to_total(struct collector *collector, const struct row *row)
+static void add_to_total(struct collector *collector, const struct bench_case *c)
 {
+    const struct row *row = &c->row;
     struct row *total = &collector->total;
-    const double bytes = total->bytes + row->bytes;
+    const double bytes = total->bytes + (c->receives_only || c->is_repeat ? 0 : row->bytes);
     const bool mixed = collector->has_total && total->variant[0] && row->variant[0] &&
                        strcmp(row->variant, total->variant) != 0;
-    if (!collector->has_total || row->status > total->status)
+    if (!collector->has_total || row->status > total->status) {
         *total = *row;
+        collector->details = c->details;
+    }
     if (mixed)
         total->variant = "mixed";
     total->bytes = bytes;
@@ -77,11 +80,9 @@ void collect_round(struct collector *collector, const struct bench_case *c)
     if (c->role == ROLE_ABSENT)
         return;
 
-    struct row row = c->row;
-    row.bytes = c->receives_only || c->is_repeat ? 0 : row.bytes;
-    add_to_total(collector, &row);
+    add_to_total(collector, c);
     if (c->info.subject == SUBJECT_RANK_PAIR && !c->receives_only)
-        *HEAP_ADD(collector->links, collector->link_count) = row_pack(&c->row);
+        *HEAP_ADD(collector->links, collector->link_count) = row_pack(&c->row, &c->details);
 }
 
 /* Equal links stay in the order in which they were measured. */
@@ -99,12 +100,15 @@ static void repeat_link(struct row *known, struct row again)
 {
     if (row_is_measured(known) && row_is_measured(&again))
         row_add_attempt(known, &again, false);
-    if (known->status == ROW_INVALID ||
-        (again.status == ROW_OK && again.seconds.median >= known->seconds.median))
-        return;
-    again.attempts = known->attempts;
-    again.attempt_count = known->attempt_count;
-    *known = again;
+    if (known->status != ROW_INVALID &&
+        (again.status != ROW_OK || again.seconds.median < known->seconds.median)) {
+        struct row_details *earlier = row_edit_details(known);
+        row_edit_details(&again)->attempts = earlier->attempts;
+        again.details->attempt_count = earlier->attempt_count;
+        free(earlier);
+        *known = row_take(&again);
+    }
+    row_free(&again);
 }
 
 /* Collective. Puts the ranks' links in place of their totals. `result` is NULL except on rank 0. */
@@ -119,6 +123,8 @@ static void gather_links(const struct collector *collector, struct result *resul
         sorted[i] = &all[i];
     qsort(sorted, count, sizeof(void *), by_link);
     if (result) {
+        FOR_EACH_RANK_ROW (total, result)
+            row_free(total);
         result->row_count = result_first_rank_row(result);
         result->rows = heap_resize(result->rows, result->row_count + count, sizeof *result->rows);
     }
@@ -135,12 +141,14 @@ static void gather_links(const struct collector *collector, struct result *resul
 }
 
 /* Collective. Gives NULL except on rank 0. */
-static struct contribution *gather_contributions(const struct contribution *own)
+static struct contribution *gather_contributions(const struct contribution *own,
+                                                 const struct row_details *details)
 {
     struct packed {
         struct packed_row row;
         struct timing node_seconds;
-    } *packed = gather(&(struct packed){row_pack(&own->row), own->node_seconds}, sizeof *packed);
+    } *packed =
+        gather(&(struct packed){row_pack(&own->row, details), own->node_seconds}, sizeof *packed);
     struct contribution *all = packed ? heap_array((size_t)comm_size(COMM_JOB), sizeof *all) : NULL;
     for (int rank = 0; all && rank < comm_size(COMM_JOB); rank++)
         all[rank] = (struct contribution){row_unpack(&packed[rank].row), packed[rank].node_seconds};
@@ -167,7 +175,7 @@ static struct result collect_result(const struct collector *collector, const str
     struct result result = {.info = c->info};
     result.info.iterations = sum->iterations;
     result.info.batch = c->batch;
-    struct contribution *all = gather_contributions(&own);
+    struct contribution *all = gather_contributions(&own, &collector->details);
     if (all)
         result = result_combine(run, &result.info, all,
                                 add_timing((struct timing){0}, sum->job, weight));

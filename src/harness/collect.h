@@ -12,6 +12,7 @@ void collect_rank_infos(const struct rank_info *own, struct run *run);
 /* What one rank has measured of one case, over all rounds. Starts zeroed. */
 struct collector {
     struct row total; /* what the rank adds to its node's row and to the aggregate */
+    struct row_details details;
     bool has_total;
     struct packed_row *links; /* of a case about rank pairs; the caller frees them */
     size_t link_count;

@@ -36,6 +36,7 @@ void case_skip(struct bench_case *c, const char *format, ...)
 {
     c->role = ROLE_SKIPPED;
     c->row = row_of(SCOPE_RANK, c->row.rank, c->row.peer);
+    c->details = (struct row_details){0};
     va_list arguments;
     va_start(arguments, format);
     set_status(&c->row, ROW_SKIPPED, format, arguments);
@@ -46,7 +47,7 @@ void case_invalid(struct bench_case *c, const char *format, ...)
 {
     if (c->row.status == ROW_INVALID)
         return;
-    c->row.wrong_values = 1;
+    c->details.wrong_values = 1;
     va_list arguments;
     va_start(arguments, format);
     set_status(&c->row, ROW_INVALID, format, arguments);

@@ -283,7 +283,7 @@ static void finish_case(struct timed_case *timed, uint64_t iterations)
     measured->job = series_timing(&timed->job);
     c->row.seconds = c->role == ROLE_ACTIVE ? series_timing(&timed->own) : (struct timing){0};
     if (c->role == ROLE_ACTIVE)
-        c->row.sustained = sustained_over(timed->stretches, timed->stretch_count);
+        c->details.sustained = sustained_over(timed->stretches, timed->stretch_count);
     free(timed->stretches);
     series_free(&timed->own);
     series_free(&timed->node);

@@ -48,7 +48,7 @@ void letter_write_result(FILE *out, const struct result *result, const int *rank
         /* Whichever worker leads, a pair of GPUs is listed under the node's first rank. */
         if (row.scope == SCOPE_RANK)
             row.rank = ranks[result->info.subject == SUBJECT_DEVICE_PAIR ? 0 : row.rank];
-        packed->rows[i] = row_pack(&row);
+        packed->rows[i] = row_pack(&row, row_details(&row));
     }
     if (trace_bytes > 0)
         memcpy(&packed->rows[result->row_count], result->trace, trace_bytes);

@@ -60,8 +60,8 @@ static void add_case(struct table *table, const struct result *result, struct co
     if (columns.peak)
         add_figure(table, row_percent_of_peak(row), format_decimal(row_percent_of_peak(row), 1, 1));
     if (columns.load)
-        add_figure(table, row->load_bytes_per_second,
-                   format_rate(row->load_bytes_per_second, unit));
+        add_figure(table, row_details(row)->load_bytes_per_second,
+                   format_rate(row_details(row)->load_bytes_per_second, unit));
     if (columns.size)
         add_figure(table, case_bytes(&result->info), format_size(case_bytes(&result->info)));
     table_cell(table, ALIGN_LEFT, "%s", columns.nanoseconds ? result->info.level : row->variant);
@@ -87,7 +87,7 @@ static bool write_table(FILE *out, const char *lead, struct cases cases, struct 
         const bool listed = is_listed(cases.list[i], columns);
         any |= listed;
         columns.peak |= listed && row_percent_of_peak(&cases.list[i]->rows[0]) > 0;
-        columns.load |= listed && cases.list[i]->rows[0].load_bytes_per_second > 0;
+        columns.load |= listed && row_details(cases.list[i]->rows)->load_bytes_per_second > 0;
     }
     if (!any)
         return false;

@@ -34,11 +34,13 @@ static void add_member(struct total *total, const struct row *member, const stru
         total->slowest = member;
     struct row *row = total->row;
     row->bytes += member->bytes;
-    row->load_bytes_per_second += member->load_bytes_per_second;
     /* A shared device counts once. */
     row->peak_bytes_per_second += member->peak_bytes_per_second / rank->device_ranks;
     total->peak_unknown |= member->peak_bytes_per_second <= 0;
-    row->wrong_values += member->wrong_values;
+    if (member->details) {
+        row_edit_details(row)->load_bytes_per_second += member->details->load_bytes_per_second;
+        row_edit_details(row)->wrong_values += member->details->wrong_values;
+    }
     row->variant =
         !row->variant[0] || text_is(row->variant, member->variant) ? member->variant : "mixed";
 }
@@ -116,6 +118,8 @@ struct result result_combine(const struct run *run, const struct case_info *info
     for (size_t i = 1; i < result.row_count; i++)
         if (!is_absent(&result.rows[i]))
             result.rows[kept++] = result.rows[i];
+        else
+            row_free(&result.rows[i]);
     result.row_count = kept;
     result.rows = heap_resize(result.rows, kept, sizeof *result.rows);
     return result;
@@ -141,8 +145,8 @@ static void contribute(const struct run *run, struct result *result, struct cont
         if (row_is_measured(known) && row_is_measured(row)) {
             row_add_attempt(known, row, false);
         } else if (!row_is_measured(known)) {
-            *known = *row;
-            row->attempts = NULL;
+            row_free(known);
+            *known = row_take(row);
         }
     }
 }

@@ -9,7 +9,7 @@ struct contribution {
     struct timing node_seconds;
 };
 
-/* `contributions` has one entry for each rank of the run. The result takes over their attempts. */
+/* `contributions` has one entry for each rank of the run. The result takes over their details. */
 struct result result_combine(const struct run *run, const struct case_info *info,
                              const struct contribution *contributions, struct timing job_seconds);
 

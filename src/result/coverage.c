@@ -34,9 +34,12 @@ static unsigned note_rows(const struct run *run, struct coverage *coverage)
             for (int end = 0; end <= (row->other_part != NO_PART); end++) {
                 struct coverage *own = &coverage[end ? row->other_part : row->part];
                 own->tried |= stage;
-                own->measured |= row_is_measured(row) && !row->idle_multiprocessors ? stage : 0;
+                own->measured |=
+                    row_is_measured(row) && !row_details(row)->idle_multiprocessors ? stage : 0;
                 own->wrong |=
-                    row->wrong_values > 0 && result->info.subject == SUBJECT_DEVICE ? stage : 0;
+                    row_details(row)->wrong_values > 0 && result->info.subject == SUBJECT_DEVICE
+                        ? stage
+                        : 0;
                 own->is_slow_or_wrong |= row->status > ROW_OK && !case_joins_ranks(&result->info) &&
                                          row->other_part == NO_PART;
             }
@@ -51,9 +54,10 @@ static void note_tested_memory(struct run *run)
         part->percent_tested = 0;
     FOR_EACH (const struct result, result, run->results, run->result_count)
         FOR_EACH_RANK_ROW (row, result)
-            if (case_is_memtest(&result->info) && row->memory_bytes > 0)
+            if (case_is_memtest(&result->info) && row_details(row)->memory_bytes > 0)
                 run->parts.list[row->part].percent_tested +=
-                    100 * (double)row->tested_bytes / (double)row->memory_bytes;
+                    100 * (double)row_details(row)->tested_bytes /
+                    (double)row_details(row)->memory_bytes;
 }
 
 /* The stages that a device has missed, of those in which it has a part to play. */

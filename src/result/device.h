@@ -120,6 +120,7 @@ struct rank_info {
     char measured_at[24]; /* the start of its run */
     int origin;           /* shared by the runs that had the same limits; from 1 */
     int stages_due;       /* bit k stands for the fleet's stage k, if its newest run had it due */
+    bool is_pair_device;  /* too, which spares a second copy of it */
 };
 
 static inline unsigned stages_due_of(const struct rank_info *info)

@@ -19,7 +19,7 @@ struct fleet_host {
     uint64_t series; /* whose rows about the whole host a newer run has given */
     bool takes_gpus; /* the newer runs saw only a part of it */
     bool has_facts;
-    int first_pair, pairs; /* its pair devices */
+    int first_pair, pairs; /* in the pair devices; or NO_RANK first, if its ranks stand for them */
 };
 
 struct fleet_rank {
@@ -37,7 +37,7 @@ struct place {
     /* For a node's lowest rank. */
     struct fleet_host before;
     bool is_newest, gives_pairs;
-    int pairs, same_pairs; /* its pair devices, and those that the fleet has in the same place */
+    bool has_other_pairs; /* its pairs are of other GPUs than the fleet's of the same numbers */
 };
 
 struct fleet_case {
@@ -187,6 +187,7 @@ static void place_rank(struct fleet *fleet, const struct run *run, int rank, str
     if (!info.measured_at[0])
         TEXT_SET(info.measured_at, "%s", run->time);
     info.origin = origin_for(fleet, &run->policy, info.origin);
+    info.is_pair_device = false;
 
     const bool is_wanted = device_is_gpu(&info)
                                ? node->before.takes_gpus && info.state != DEVICE_MISSING
@@ -215,31 +216,74 @@ static void count_gpus(struct fleet *fleet, const struct run *run, int node,
     host->takes_gpus = first->sees_share || host->gpus < first->node_devices;
 }
 
+static bool are_same_devices(const struct rank_info *a, const struct rank_info *b, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!is_same_device(&a[i], &b[i]))
+            return false;
+    return true;
+}
+
+/* Do the host's first ranks say all that these do, but for their peers? */
+static bool repeat_ranks(const struct run *all, int node, const struct rank_info *devices,
+                         int count)
+{
+    for (int i = 0; i < count; i++)
+        if (node + i == all->rank_count || all->ranks[node + i].node != node ||
+            all->ranks[node + i].state != DEVICE_WORKS || devices[i].state != DEVICE_WORKS ||
+            devices[i].failure[0] || devices[i].health.other_processes > 0)
+            return false;
+    return are_same_devices(&all->ranks[node], devices, count);
+}
+
+static void add_pair_devices(struct run *all, struct fleet_host *host,
+                             const struct rank_info *devices, int count)
+{
+    const bool are_ranks = repeat_ranks(all, host->node, devices, count);
+    host->first_pair = are_ranks ? NO_RANK : (int)all->pair_device_count;
+    host->pairs = count;
+    for (int i = 0; i < count; i++) {
+        struct rank_info *own = are_ranks ? &all->ranks[host->node + i]
+                                          : HEAP_ADD(all->pair_devices, all->pair_device_count);
+        if (!are_ranks) {
+            *own = devices[i];
+            own->node = host->node;
+            own->origin = all->ranks[host->node].origin;
+        }
+        own->is_pair_device = are_ranks;
+        own->health.peers = devices[i].health.peers;
+        own->health.peers_lacking = devices[i].health.peers_lacking;
+        own->health.linked_peers_lacking = devices[i].health.linked_peers_lacking;
+    }
+}
+
+static const struct rank_info *pair_devices_of(const struct run *all, const struct fleet_host *host)
+{
+    return host->first_pair == NO_RANK ? &all->ranks[host->node]
+                                       : &all->pair_devices[host->first_pair];
+}
+
 /* Pairs are numbered by these, so they all come from one run, which must have today's GPUs. */
 static void take_pair_devices(struct fleet *fleet, const struct run *run, struct place *places)
 {
-    bool *is_outdated = heap_array((size_t)run->rank_count, sizeof *is_outdated);
+    struct pair_list *lists = run_pair_lists(run);
     for (int rank = 0; rank < run->rank_count; rank++)
-        is_outdated[run->ranks[rank].node] |= places[rank].rank == NO_RANK;
-    FOR_EACH (const struct rank_info, info, run->pair_devices, run->pair_device_count) {
-        struct place *node = &places[info->node];
-        const int place = node->pairs++;
-        if (node->before.pairs > 0 || is_outdated[info->node]) {
-            node->same_pairs +=
-                place < node->before.pairs &&
-                is_same_device(&fleet->run.pair_devices[node->before.first_pair + place], info);
-            continue;
+        places[run->ranks[rank].node].has_other_pairs |=
+            places[rank].rank == NO_RANK && lists[run->ranks[rank].node].count > 0;
+    for (int rank = 0; rank < run->rank_count; rank++) {
+        struct place *node = &places[rank];
+        const int count = lists[rank].count;
+        const struct rank_info *devices = run_device(run, lists[rank].first);
+        if (count > 0 && node->host->pairs > 0) {
+            node->has_other_pairs =
+                count > node->host->pairs ||
+                !are_same_devices(pair_devices_of(&fleet->run, node->host), devices, count);
+        } else if (count > 0 && !node->has_other_pairs) {
+            node->gives_pairs = true;
+            add_pair_devices(&fleet->run, node->host, devices, count);
         }
-        node->gives_pairs = true;
-        node->same_pairs++;
-        if (node->host->pairs++ == 0)
-            node->host->first_pair = (int)fleet->run.pair_device_count;
-        struct rank_info *copy = HEAP_ADD(fleet->run.pair_devices, fleet->run.pair_device_count);
-        *copy = *info;
-        copy->node = node->host->node;
-        copy->origin = fleet->run.ranks[copy->node].origin;
     }
-    free(is_outdated);
+    free(lists);
 }
 
 bool fleet_takes_case(const struct case_info *info)
@@ -284,16 +328,15 @@ static void take_rows(struct fleet *fleet, const struct run *run, struct result 
         const struct place *own = &places[row->rank];
         const struct place *node = &places[run->ranks[row->rank].node];
         if ((is_of_device ? own->series_taken : node->before.series) & series ||
-            (info.subject == SUBJECT_DEVICE_PAIR && node->same_pairs < node->pairs) ||
+            (info.subject == SUBJECT_DEVICE_PAIR && node->has_other_pairs) ||
             (!row_is_measured(row) && !row->link_failed))
             continue;
         const int rank = own->rank == NO_RANK ? node->host->node : own->rank;
         *(is_of_device ? &fleet->ranks[rank].series : &node->host->series) |= series;
         struct result *joined = result_for(fleet, &info);
         struct row *copy = HEAP_ADD(joined->rows, joined->row_count);
-        *copy = *row;
+        *copy = row_take(row);
         copy->rank = rank;
-        row->attempts = NULL;
     }
 }
 

@@ -68,17 +68,13 @@ static void link_device(struct run *run, int entry)
         find_or_add(parts, host, (struct part){PART_PORT, info->interface, "", .device = NO_RANK});
 }
 
-/* `starts` has, for each node, the entry of its first pair device or else 0. Files of release 1.0
- * list none. */
-static int pair_part(const struct run *run, const int *starts, int node, int index)
+/* Files of release 1.0 list no pair devices. */
+static int pair_part(const struct run *run, struct pair_list pairs, int index)
 {
-    const int entry = starts[node] + index;
-    const bool listed = starts[node] > 0 && index >= 0 && entry < run_device_count(run) &&
-                        run_device(run, entry)->node == node;
-    return listed ? run_device(run, entry)->part : NO_PART;
+    return index >= 0 && index < pairs.count ? run_device(run, pairs.first + index)->part : NO_PART;
 }
 
-static void link_row(struct run *run, const int *starts, const struct case_info *info,
+static void link_row(struct run *run, const struct pair_list *pairs, const struct case_info *info,
                      struct row *row)
 {
     const struct rank_info *rank = &run->ranks[row->rank];
@@ -95,8 +91,8 @@ static void link_row(struct run *run, const int *starts, const struct case_info 
             &run->parts, host,
             (struct part){PART_PORT, slash ? slash + 1 : info->name, "", .device = NO_RANK});
     } else if (info->subject == SUBJECT_DEVICE_PAIR) {
-        const int from = pair_part(run, starts, rank->node, info->source);
-        const int to = pair_part(run, starts, rank->node, info->destination);
+        const int from = pair_part(run, pairs[rank->node], info->source);
+        const int to = pair_part(run, pairs[rank->node], info->destination);
         row->part = from == NO_PART || to == NO_PART ? host : from;
         row->other_part = from == NO_PART ? NO_PART : to;
     }
@@ -154,16 +150,13 @@ void parts_link(struct run *run)
     parts_free(parts);
     if (run_device_count(run) <= 0)
         return;
-    int *starts = heap_array((size_t)run->rank_count, sizeof *starts);
-    for (int entry = 0; entry < run_device_count(run); entry++) {
+    for (int entry = 0; entry < run_device_count(run); entry++)
         link_device(run, entry);
-        if (entry >= run->rank_count && !starts[run_device(run, entry)->node])
-            starts[run_device(run, entry)->node] = entry;
-    }
+    struct pair_list *pairs = run_pair_lists(run);
     FOR_EACH (struct result, result, run->results, run->result_count)
         FOR_EACH (struct row, row, result->rows, result->row_count)
             if (row->scope == SCOPE_RANK)
-                link_row(run, starts, &result->info, row);
+                link_row(run, pairs, &result->info, row);
             else
                 row->part = row->other_part = NO_PART;
     FOR_EACH (struct event, event, run->events, run->event_count)
@@ -173,7 +166,7 @@ void parts_link(struct run *run)
             link_fact(run, fact, own);
     if (parts->hosts)
         qsort_r(parts->hosts, (size_t)parts->host_count, sizeof(int), by_name, parts->list);
-    free(starts);
+    free(pairs);
 }
 
 void parts_free(struct parts *parts)

@@ -8,6 +8,21 @@
 
 const char *const stage_state_names[] = {"done", "skipped", "failed", "running", NULL};
 
+struct pair_list *run_pair_lists(const struct run *run)
+{
+    struct pair_list *lists = heap_array((size_t)run->rank_count, sizeof *lists);
+    for (int entry = 0; entry < run_device_count(run); entry++) {
+        const struct rank_info *info = run_device(run, entry);
+        struct pair_list *list = &lists[info->node];
+        if (entry < run->rank_count && !info->is_pair_device)
+            continue;
+        if (list->count == 0)
+            list->first = entry;
+        list->count += entry == list->first + list->count;
+    }
+    return lists;
+}
+
 bool result_is_largest(const struct run *run, const struct result *result)
 {
     if (result->info.stage[0])

@@ -126,6 +126,14 @@ static inline struct rank_info *run_device(const struct run *run, int entry)
                                    : &run->pair_devices[entry - run->rank_count];
 }
 
+/* A node's pair devices, as entries for run_device. */
+struct pair_list {
+    int first, count;
+};
+
+/* By each node's lowest rank. The caller frees them. */
+struct pair_list *run_pair_lists(const struct run *run);
+
 /* False for the smaller sizes and thread counts of a sweep. */
 bool result_is_largest(const struct run *run, const struct result *result);
 

@@ -10,6 +10,40 @@
 const char *const row_status_names[] = {"skipped", "ok", "slow", "invalid", NULL};
 const char *const scope_names[] = {"aggregate", "node", "rank", NULL};
 
+static const struct row_details no_details;
+
+const struct row_details *row_details(const struct row *row)
+{
+    return row->details ? row->details : &no_details;
+}
+
+struct row_details *row_edit_details(struct row *row)
+{
+    if (!row->details)
+        row->details = heap_array(1, sizeof *row->details);
+    return row->details;
+}
+
+void row_set_details(struct row *row, const struct row_details *details)
+{
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a difference costs only memory
+    const bool has_none = memcmp(details, &no_details, sizeof *details) == 0;
+    row->details = has_none ? NULL : heap_copy(details, 1, sizeof *details);
+}
+
+struct row row_take(struct row *row)
+{
+    const struct row taken = *row;
+    row->details = NULL;
+    return taken;
+}
+
+void row_free(struct row *row)
+{
+    free(row_details(row)->attempts);
+    free(row->details);
+}
+
 void row_note(struct row *row, const char *format, ...)
 {
     struct error words;
@@ -22,16 +56,17 @@ void row_note(struct row *row, const char *format, ...)
 
 void row_add_attempt(struct row *row, const struct row *again, bool alone)
 {
-    if (row->attempt_count == 0)
-        *HEAP_ADD(row->attempts, row->attempt_count) =
+    struct row_details *details = row_edit_details(row);
+    if (details->attempt_count == 0)
+        *HEAP_ADD(details->attempts, details->attempt_count) =
             (struct attempt){row->seconds.best, row->seconds.median};
     const double scale = again->bytes > 0 ? row->bytes / again->bytes : 1;
-    *HEAP_ADD(row->attempts, row->attempt_count) =
+    *HEAP_ADD(details->attempts, details->attempt_count) =
         (struct attempt){scale * again->seconds.best, scale * again->seconds.median, alone};
     if (again->status == ROW_INVALID && row->status != ROW_INVALID) {
         row->status = ROW_INVALID;
-        row->wrong_values = again->wrong_values;
-        row->wrong_words = again->wrong_words;
+        details->wrong_values = row_details(again)->wrong_values;
+        details->wrong_words = row_details(again)->wrong_words;
         row->note = again->note;
         row->shortfall_bytes = 0;
     }
@@ -39,21 +74,22 @@ void row_add_attempt(struct row *row, const struct row *again, bool alone)
 
 const struct attempt *row_retest(const struct row *row)
 {
+    const struct row_details *details = row_details(row);
     const struct attempt *fastest = NULL;
-    for (int i = 1; i < row->attempt_count; i++)
-        if (!fastest || row->attempts[i].median_seconds < fastest->median_seconds)
-            fastest = &row->attempts[i];
+    for (int i = 1; i < details->attempt_count; i++)
+        if (!fastest || details->attempts[i].median_seconds < fastest->median_seconds)
+            fastest = &details->attempts[i];
     return fastest;
 }
 
-struct packed_row row_pack(const struct row *row)
+struct packed_row row_pack(const struct row *row, const struct row_details *details)
 {
-    struct packed_row packed = {*row};
+    struct packed_row packed = {*row, *details};
     TEXT_SET(packed.variant, "%s", row->variant);
     TEXT_SET(packed.link, "%s", row->link);
     TEXT_SET(packed.note, "%s", row->note);
-    if (row->wrong_words)
-        packed.wrong_words = *row->wrong_words;
+    if (details->wrong_words)
+        packed.wrong_words = *details->wrong_words;
     return packed;
 }
 
@@ -63,7 +99,10 @@ struct row row_unpack(const struct packed_row *packed)
     row.variant = intern("%s", packed->variant);
     row.link = intern("%s", packed->link);
     row.note = intern("%s", packed->note);
-    row.wrong_words = packed->wrong_words.listed ? wrong_words_keep(&packed->wrong_words) : NULL;
+    row_set_details(&row, &packed->details);
+    if (row.details)
+        row.details->wrong_words =
+            packed->wrong_words.listed ? wrong_words_keep(&packed->wrong_words) : NULL;
     return row;
 }
 
@@ -174,7 +213,7 @@ bool result_is_cell(const struct result *result)
 void result_free(struct result *result)
 {
     for (size_t i = 0; i < result->row_count; i++)
-        free(result->rows[i].attempts);
+        row_free(&result->rows[i]);
     free(result->rows);
     free(result->trace);
 }

@@ -6,8 +6,8 @@
 #include "result/wrong_words.h"
 
 /* In rising order of precedence when rows are combined. */
-enum row_status { ROW_SKIPPED, ROW_OK, ROW_SLOW, ROW_INVALID };
-enum scope { SCOPE_AGGREGATE, SCOPE_NODE, SCOPE_RANK };
+enum __attribute__((packed)) row_status { ROW_SKIPPED, ROW_OK, ROW_SLOW, ROW_INVALID };
+enum __attribute__((packed)) scope { SCOPE_AGGREGATE, SCOPE_NODE, SCOPE_RANK };
 extern const char *const row_status_names[], *const scope_names[];
 
 /* One of several measurements of the same thing. */
@@ -16,38 +16,41 @@ struct attempt {
     bool alone; /* the other GPUs of the node rested meanwhile */
 };
 
-/* Make one with row_of. Its texts are interned, and never NULL. */
-struct row {
-    enum scope scope;
-    int rank; /* a node's lowest; NO_RANK for the aggregate */
-    int peer; /* or NO_RANK */
-    enum row_status status;
-    int part, other_part; /* that it measured, or the ends of a link: see parts_link */
-    double bytes;         /* of one iteration; under METRIC_FLOPS, its operations */
-    struct timing seconds;
+/* What most rows lack. It is kept apart, because a fleet has millions of rows. */
+struct row_details {
     uint64_t wrong_values;                      /* at least so many were found */
     const struct memtest_findings *wrong_words; /* see wrong_words_keep; or NULL */
     uint64_t tested_bytes, memory_bytes;        /* bit for bit, and all that its part has */
-    double peak_bytes_per_second;               /* 0 when unknown */
-    double load_bytes_per_second; /* the other traffic during a loaded latency; else 0 */
+    double load_bytes_per_second;               /* the other traffic during a loaded latency */
     struct sustained sustained;
     /* What its bytes took in the --baseline run; 0 if that has nothing like it. */
     double baseline_best_seconds, baseline_seconds;
-    const char *variant, *note;
-    const char
-        *link; /* the kind of a pair's link, as in "NV12+PHB"; only like links are compared */
-    struct attempt *attempts; /* all of them, if there were several; the result owns them */
+    struct attempt *attempts; /* all of them, if there were several */
     int attempt_count;
     int idle_multiprocessors; /* that got no matrices, and so were not tested */
+};
+
+/* Make one with row_of. Its texts are interned, and never NULL. Its members leave no gaps. */
+struct row {
+    int rank;             /* a node's lowest; NO_RANK for the aggregate */
+    int peer;             /* or NO_RANK */
+    int part, other_part; /* that it measured, or the ends of a link: see parts_link */
+    double bytes;         /* of one iteration; under METRIC_FLOPS, its operations */
+    struct timing seconds;
+    double peak_bytes_per_second; /* 0 when unknown */
+    const char *variant, *note;
+    const char *link;            /* its kind, as in "NV12+PHB"; only like links are compared */
+    struct row_details *details; /* its own, or NULL; read them through row_details */
+    enum scope scope;
+    enum row_status status;
     bool link_failed; /* it is skipped because the link returned errors, although both ends work */
     bool disturbed;   /* it ran on CPUs while other processes used the node's CPUs */
-    bool baseline_is_of_others; /* the baseline lacks this part, so it gives the median of like ones
-                                 */
+    bool baseline_is_of_others; /* the baseline lacks this part, so like ones stand in */
 
     /* The judge sets these, and the status ROW_SLOW. */
-    bool lagging;         /* slower than its comparison group, but not so slow that it fails */
-    int shortfall_bytes;  /* so many at the end of the note are the judge's */
-    double group_seconds; /* the typical median time of its comparison group; 0 if it has none */
+    bool lagging;          /* slower than its comparison group, but not so slow that it fails */
+    short shortfall_bytes; /* so many at the end of the note are the judge's */
+    double group_seconds;  /* the typical median time of its comparison group; 0 if it has none */
     double floor_bytes_per_second; /* that it was held against; 0 if it had none */
 };
 
@@ -108,13 +111,23 @@ struct result {
 
 static inline struct row row_of(enum scope scope, int rank, int peer)
 {
-    return (struct row){scope, rank, peer, ROW_OK, .variant = "", .note = "", .link = ""};
+    return (struct row){rank,       peer,           .variant = "",   .note = "",
+                        .link = "", .scope = scope, .status = ROW_OK};
 }
 
 static inline bool row_is_measured(const struct row *row)
 {
     return row->status != ROW_SKIPPED;
 }
+
+/* All 0 for a row that has none. */
+const struct row_details *row_details(const struct row *row);
+struct row_details *row_edit_details(struct row *row);
+/* For a row that has none yet. Takes no memory if they are all 0. */
+void row_set_details(struct row *row, const struct row_details *details);
+/* Returns the row, and leaves it without its details. */
+struct row row_take(struct row *row);
+void row_free(struct row *row);
 
 PRINTF_LIKE(2) void row_note(struct row *row, const char *format, ...);
 
@@ -123,13 +136,14 @@ void row_add_attempt(struct row *row, const struct row *again, bool alone);
 /* The fastest attempt after the first, or NULL. */
 const struct attempt *row_retest(const struct row *row);
 
-/* A row as it passes from one process to another. */
+/* A row as it passes from one process to another, before it has had a second attempt. */
 struct packed_row {
     struct row row;
+    struct row_details details;
     char variant[48], link[16], note[320];
     struct memtest_findings wrong_words;
 };
-struct packed_row row_pack(const struct row *row);
+struct packed_row row_pack(const struct row *row, const struct row_details *details);
 struct row row_unpack(const struct packed_row *packed);
 
 /* Bytes per second of the best and of the median iteration; 0 for a row that has no timing. */

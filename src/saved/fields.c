@@ -216,6 +216,7 @@ const struct field rank_fields[] = {
     {"measured_at", FIELD_TEXT, RANK(measured_at), NEW},
     {"origin", FIELD_INT, RANK(origin), ANY_INT, NEW},
     {"stages_due", FIELD_INT, RANK(stages_due), ANY_INT, NEW},
+    {"pair_device", FIELD_FLAG, RANK(is_pair_device), NEW},
     {"part", FIELD_INT, RANK(part), .is_new = true, .is_derived = true},
     {0},
 };
@@ -343,7 +344,7 @@ const struct field result_fields[] = {
      .is_derived = true},
     {"bus_bytes_per_sec", FIELD_REAL, FLAT(bus_bytes_per_second), BYTES, .sparse = true,
      .outputs = IN_ROW_ONLY, .is_derived = true},
-    {"load_bytes_per_sec", FIELD_REAL, FLAT(row.load_bytes_per_second), BYTES, .sparse = true,
+    {"load_bytes_per_sec", FIELD_REAL, FLAT(details.load_bytes_per_second), BYTES, .sparse = true,
      .outputs = IN_ROW},
     {"group_runtime", FIELD_REAL, FLAT(row.group_seconds), SECONDS, .sparse = true,
      .outputs = IN_ROW},
@@ -354,24 +355,27 @@ const struct field result_fields[] = {
     {"retested_alone", FIELD_FLAG, FLAT(retest.alone), LATER, .outputs = IN_ROW},
     {"disturbed", FIELD_FLAG, FLAT(row.disturbed), LATER, .outputs = IN_ROW},
     {"lagging", FIELD_FLAG, FLAT(row.lagging), .optional = true, .sparse = true, .outputs = IN_ROW},
-    {"best_stretch_runtime", FIELD_REAL, FLAT(row.sustained.best_seconds), SECONDS, .sparse = true,
-     .outputs = IN_ROW},
-    {"worst_stretch_runtime", FIELD_REAL, FLAT(row.sustained.worst_seconds), SECONDS,
+    {"best_stretch_runtime", FIELD_REAL, FLAT(details.sustained.best_seconds), SECONDS,
      .sparse = true, .outputs = IN_ROW},
-    {"slow_since_seconds", FIELD_REAL, FLAT(row.sustained.slow_since_seconds), SECONDS,
+    {"worst_stretch_runtime", FIELD_REAL, FLAT(details.sustained.worst_seconds), SECONDS,
+     .sparse = true, .outputs = IN_ROW},
+    {"slow_since_seconds", FIELD_REAL, FLAT(details.sustained.slow_since_seconds), SECONDS,
      .sparse = true, .outputs = IN_ROW},
     {"link", FIELD_INTERNED, FLAT(row.link), LATER, .outputs = IN_ROW},
     {"link_failed", FIELD_FLAG, FLAT(row.link_failed), LATER, .outputs = IN_ROW},
     {"part", FIELD_INT, FLAT(row.part), A_RANK, NEW_DERIVED},
     {"other_part", FIELD_INT, FLAT(row.other_part), A_RANK, NEW_DERIVED},
-    {"wrong_values", FIELD_COUNT, FLAT(row.wrong_values), ANY_COUNT, NEW, .outputs = IN_ROW_ONLY},
-    {"tested_bytes", FIELD_COUNT, FLAT(row.tested_bytes), ANY_COUNT, NEW, .outputs = IN_ROW_ONLY},
-    {"memory_bytes", FIELD_COUNT, FLAT(row.memory_bytes), ANY_COUNT, NEW, .outputs = IN_ROW_ONLY},
-    {"idle_multiprocessors", FIELD_INT, FLAT(row.idle_multiprocessors), ANY_INT, NEW,
+    {"wrong_values", FIELD_COUNT, FLAT(details.wrong_values), ANY_COUNT, NEW,
      .outputs = IN_ROW_ONLY},
-    {"baseline_min_runtime", FIELD_REAL, FLAT(row.baseline_best_seconds), SECONDS, .sparse = true,
+    {"tested_bytes", FIELD_COUNT, FLAT(details.tested_bytes), ANY_COUNT, NEW,
      .outputs = IN_ROW_ONLY},
-    {"baseline_runtime", FIELD_REAL, FLAT(row.baseline_seconds), SECONDS, .sparse = true,
+    {"memory_bytes", FIELD_COUNT, FLAT(details.memory_bytes), ANY_COUNT, NEW,
+     .outputs = IN_ROW_ONLY},
+    {"idle_multiprocessors", FIELD_INT, FLAT(details.idle_multiprocessors), ANY_INT, NEW,
+     .outputs = IN_ROW_ONLY},
+    {"baseline_min_runtime", FIELD_REAL, FLAT(details.baseline_best_seconds), SECONDS,
+     .sparse = true, .outputs = IN_ROW_ONLY},
+    {"baseline_runtime", FIELD_REAL, FLAT(details.baseline_seconds), SECONDS, .sparse = true,
      .outputs = IN_ROW_ONLY},
     {"baseline_of_others", FIELD_FLAG, FLAT(row.baseline_is_of_others), NEW,
      .outputs = IN_ROW_ONLY},
@@ -399,6 +403,7 @@ void flatten_row(const struct run *run, const struct result *result, const struc
     *flat = (struct flat_row){
         result->info,
         *row,
+        *row_details(row),
         .latency = result->info.metric == METRIC_TIME,
         .bytes_per_second = row_rate(row),
         .bus_bytes_per_second = row_rate(row) * result->info.bus_factor,
@@ -433,7 +438,7 @@ const char *field_text(const struct field *field, const void *record)
 {
     const void *member = (const char *)record + field->offset;
     if (field->kind == FIELD_CHOICE)
-        return field->choices[*(const int *)member];
+        return field->choices[(int)field_number(field, record)];
     if (field->kind == FIELD_SET)
         return intern("%s", format_names(field->choices, *(const unsigned *)member).text);
     return field->kind == FIELD_STRING || field->kind == FIELD_INTERNED ? *(char *const *)member
@@ -451,7 +456,7 @@ double field_number(const struct field *field, const void *record)
     case FIELD_REAL:
         return *(const double *)member;
     default:
-        return *(const int *)member;
+        return field->bytes == 1 ? *(const uint8_t *)member : *(const int *)member;
     }
 }
 
@@ -469,7 +474,10 @@ void field_set_number(const struct field *field, void *record, double value)
         *(double *)member = value;
         break;
     default:
-        *(int *)member = (int)value;
+        if (field->bytes == 1)
+            *(uint8_t *)member = (uint8_t)value;
+        else
+            *(int *)member = (int)value;
     }
 }
 

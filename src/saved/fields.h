@@ -15,7 +15,7 @@ enum field_kind {
     FIELD_STRING,   /* char *, on the heap */
     FIELD_INTERNED, /* const char *, never NULL */
     FIELD_SET,      /* an unsigned, saved as a list of names with commas */
-    FIELD_CHOICE,   /* an enum, saved by name */
+    FIELD_CHOICE,   /* an enum, which may be packed; saved by name */
     FIELD_FLAG,     /* bool */
     FIELD_INT,      /* int */
     FIELD_COUNT,    /* uint64_t */
@@ -53,6 +53,7 @@ struct field {
 struct flat_row {
     struct case_info info;
     struct row row;
+    struct row_details details;
     bool latency; /* the metric, as release 1.0 saved it */
     double bytes_per_second, rate_in_unit, percent_of_peak;
     double bus_bytes_per_second, bus_rate_in_unit;

@@ -405,9 +405,9 @@ static status check_order(const struct run *run, const struct case_info *info,
 
 static status read_attempt(const struct value *item, void *target, struct error *err)
 {
-    struct row *row = target;
+    struct row_details *details = row_edit_details(target);
     return read_fields(attempt_fields, EVERY_FIELD, item,
-                       HEAP_ADD(row->attempts, row->attempt_count), err);
+                       HEAP_ADD(details->attempts, details->attempt_count), err);
 }
 
 /* Files of release 1.1 have only the median of one second measurement. */
@@ -416,7 +416,7 @@ static status read_attempts(const struct value *item, const struct flat_row *fla
 {
     const status outcome = read_optional_list(item, "attempts", read_attempt, row, err);
     const double seconds = flat->retest.median_seconds;
-    if (row->attempt_count == 0 && seconds > 0)
+    if (row_details(row)->attempt_count == 0 && seconds > 0)
         row_add_attempt(row, &(struct row){.seconds = {seconds, seconds}}, flat->retest.alone);
     return outcome;
 }
@@ -435,7 +435,8 @@ static status read_wrong_words(const struct value *item, struct row *row, struct
 {
     struct memtest_findings found = {0};
     const status outcome = read_optional_list(item, "wrong_words", read_wrong_word, &found, err);
-    row->wrong_words = found.listed > 0 ? wrong_words_keep(&found) : NULL;
+    if (found.listed > 0)
+        row_edit_details(row)->wrong_words = wrong_words_keep(&found);
     return outcome;
 }
 
@@ -449,7 +450,7 @@ static status read_row(const struct value *item, void *target, struct error *err
     const size_t lengths[] = {strlen(flat.row.note), strlen(flat.shortfall)};
     if (lengths[1] <= lengths[0] &&
         text_is(flat.row.note + lengths[0] - lengths[1], flat.shortfall))
-        flat.row.shortfall_bytes = (int)lengths[1];
+        flat.row.shortfall_bytes = (short)lengths[1];
     const bool aggregate = flat.row.scope == SCOPE_AGGREGATE;
     if (!outcome)
         outcome = check_row(run, &flat.row, err);
@@ -463,6 +464,7 @@ static status read_row(const struct value *item, void *target, struct error *err
     struct result *result = &run->results[run->result_count - 1];
     struct row *row = HEAP_ADD(result->rows, result->row_count);
     *row = flat.row;
+    row_set_details(row, &flat.details);
     row->bytes += flat.flops;
     outcome = read_attempts(item, &flat, row, err);
     if (!outcome)

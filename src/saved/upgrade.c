@@ -98,5 +98,5 @@ void upgrade_for_judging(struct run *run, bool has_new_limits)
     for (size_t i = 0; i < run->result_count && !run->has_policy; i++)
         FOR_EACH (struct row, row, run->results[i].rows, run->results[i].row_count)
             if (row->status == ROW_SLOW || row->lagging)
-                row->shortfall_bytes = (int)strlen(row->note);
+                row->shortfall_bytes = (short)strlen(row->note);
 }

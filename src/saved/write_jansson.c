@@ -288,10 +288,10 @@ static void put_row(struct writer *w, const struct result *result, const struct 
         put_object(w, "matrix", matrix_fields, &result->info);
     if (aggregate && result->trace_count > 0)
         PUT_LIST(w, "trace", trace_fields, result->trace, result->trace_count);
-    if (row->attempt_count > 0 && w->run->has_policy)
-        PUT_LIST(w, "attempts", attempt_fields, row->attempts, row->attempt_count);
-    if (row->wrong_words)
-        put_wrong_words(w, row->wrong_words);
+    if (flat.details.attempt_count > 0 && w->run->has_policy)
+        PUT_LIST(w, "attempts", attempt_fields, flat.details.attempts, flat.details.attempt_count);
+    if (flat.details.wrong_words)
+        put_wrong_words(w, flat.details.wrong_words);
     end(w, "}");
 }
 

@@ -133,16 +133,24 @@ static double per_byte(const struct row_ref *ref)
     return ref->info->metric != METRIC_TIME && ref->row->bytes > 0 ? 1 / ref->row->bytes : 1;
 }
 
+static void set_baseline(struct row *row, double best_seconds, double seconds, bool is_of_others)
+{
+    struct row_details *details = row_edit_details(row);
+    details->baseline_best_seconds = best_seconds;
+    details->baseline_seconds = seconds;
+    row->baseline_is_of_others = is_of_others;
+}
+
 static void hold_against_itself(struct match *match, const struct policy *policy)
 {
     const struct row *before = match->before.row;
     struct row *row = match->after.row;
     const bool is_skipped = !row_is_measured(row); /* as when peer access is lost */
     const double scale = per_byte(&match->before) / per_byte(&match->after);
-    row->baseline_best_seconds = scale * before->seconds.best;
-    row->baseline_seconds = scale * before->seconds.median;
+    set_baseline(row, scale * before->seconds.best, scale * before->seconds.median, false);
 
-    match->percent = is_skipped ? -100 : 100 * (row->baseline_seconds / row->seconds.median - 1);
+    match->percent =
+        is_skipped ? -100 : 100 * (row_details(row)->baseline_seconds / row->seconds.median - 1);
     const double allowed =
         100 *
         (1 -
@@ -185,7 +193,7 @@ static struct entries keep_comparable(struct entries all, bool of_baseline)
     FOR_EACH (const struct entry, entry, all.list, all.count)
         if (entry->ref.row->scope == SCOPE_RANK && has_valid_time(entry->ref.row) &&
             entry->ref.info->comparison_group[0] &&
-            (of_baseline || !entry->ref.row->baseline_seconds))
+            (of_baseline || !row_details(entry->ref.row)->baseline_seconds))
             kept.list[kept.count++] = *entry;
     qsort(kept.list, kept.count, sizeof *kept.list, by_likeness_then_size);
     return kept;
@@ -211,9 +219,7 @@ static void hold_against_others(struct entries before, struct entries after)
         const double median = count > 0 ? median_of(medians, count) : 0;
         for (; end < after.count && by_likeness_then_size(own, &after.list[end].ref) == 0; end++) {
             const struct row_ref *ref = &after.list[end].ref;
-            ref->row->baseline_best_seconds = best / per_byte(ref);
-            ref->row->baseline_seconds = median / per_byte(ref);
-            ref->row->baseline_is_of_others = count > 0;
+            set_baseline(ref->row, best / per_byte(ref), median / per_byte(ref), count > 0);
         }
     }
     free(bests);
@@ -266,15 +272,15 @@ static status check_applied(const struct comparison *comparison, struct error *e
     FOR_EACH (const struct result, result, run->results, run->result_count) {
         const bool counts = baseline_could_have(comparison->before, &result->info);
         could_apply |= counts;
-        applies |= result->rows->baseline_seconds > 0;
+        applies |= row_details(result->rows)->baseline_seconds > 0;
         FOR_EACH_RANK_ROW (row, result) {
             const struct row_ref ref = {run, &result->info, row};
             const bool is_due = counts && result->info.subject == SUBJECT_DEVICE &&
                                 has_valid_time(row) && can_be_held(&ref, false);
-            applies |= row->baseline_seconds > 0;
-            ranks[row->rank] = MAX(ranks[row->rank], row->baseline_seconds > 0 ? HELD
-                                                     : is_due                  ? MEASURED
-                                                                               : UNMEASURED);
+            applies |= row_details(row)->baseline_seconds > 0;
+            ranks[row->rank] = MAX(ranks[row->rank], row_details(row)->baseline_seconds > 0 ? HELD
+                                                     : is_due ? MEASURED
+                                                              : UNMEASURED);
         }
     }
     int rank = 0;
@@ -293,10 +299,8 @@ struct comparison baseline_apply(struct run *run, const struct run *baseline,
 {
     parts_link(run);
     FOR_EACH (struct result, result, run->results, run->result_count)
-        FOR_EACH (struct row, row, result->rows, result->row_count) {
-            row->baseline_seconds = row->baseline_best_seconds = 0;
-            row->baseline_is_of_others = false;
-        }
+        FOR_EACH (struct row, row, result->rows, result->row_count)
+            set_baseline(row, 0, 0, false);
     struct comparison comparison = {baseline, run, is_same_job(baseline, run)};
     int *matches = parts_match(&run->parts, &baseline->parts);
     const struct entries before = list_rows(&comparison, baseline, NULL);

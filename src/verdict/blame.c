@@ -149,10 +149,11 @@ static bool is_worse(const struct observation *a, const struct observation *b)
 {
     if (a->grade != b->grade)
         return a->grade > b->grade;
-    if (!a->row->wrong_words != !b->row->wrong_words) /* they say most about the fault */
-        return a->row->wrong_words;
-    if (a->row->wrong_values != b->row->wrong_values)
-        return a->row->wrong_values > b->row->wrong_values;
+    if (!row_details(a->row)->wrong_words !=
+        !row_details(b->row)->wrong_words) /* they say most about the fault */
+        return row_details(a->row)->wrong_words;
+    if (row_details(a->row)->wrong_values != row_details(b->row)->wrong_values)
+        return row_details(a->row)->wrong_values > row_details(b->row)->wrong_values;
     if (a->grade != GRADE_WRONG && a->speed * b->required != b->speed * a->required)
         return a->speed * b->required < b->speed * a->required;
     return a->result != b->result ? a->result < b->result : a->row < b->row;

@@ -50,7 +50,7 @@ static void explain_row(const struct judge *judge, const struct observation *see
     const enum unit unit = judge->policy->unit;
     const struct row *row = seen->row;
     const struct limits limits = grade_limits(judge, seen);
-    const double earlier = speed_at(seen, row->baseline_seconds);
+    const double earlier = speed_at(seen, row_details(row)->baseline_seconds);
     const size_t before = judge->run->explanation_count;
     explain_bound(judge, seen, true, limits.floor,
                   limits.floor.limit
@@ -89,9 +89,10 @@ void explain_speeds(const struct judge *judge)
 {
     FOR_EACH (const struct observation, seen, judge->observations, judge->observation_count) {
         if (seen->grade == GRADE_WRONG)
-            explain_count(judge, seen->row->part,
-                          intern("%s, wrong values", seen->result->info.name),
-                          seen->row->wrong_values ? seen->row->wrong_values : 1, AT_MOST, 0, NULL);
+            explain_count(
+                judge, seen->row->part, intern("%s, wrong values", seen->result->info.name),
+                row_details(seen->row)->wrong_values ? row_details(seen->row)->wrong_values : 1,
+                AT_MOST, 0, NULL);
         else if (seen->row->seconds.best > 0 && result_is_largest(judge->run, seen->result))
             explain_row(judge, seen);
     }

@@ -34,7 +34,8 @@ struct limits grade_limits(const struct judge *judge, const struct observation *
     struct limits limits = {
         floor_of(policy, device, info, row),
         share_of(group_share(policy, device, info, seen->group_scatter), typical),
-        share_of(baseline_share(policy, device, info, row), speed_at(seen, row->baseline_seconds)),
+        share_of(baseline_share(policy, device, info, row),
+                 speed_at(seen, row_details(row)->baseline_seconds)),
         noise_share(device, info, seen->group_scatter) * typical};
     if (typical == 0 || device->threads > 0 || !case_is_of_memory(info) ||
         info->metric != METRIC_RATE)
@@ -62,8 +63,8 @@ double limits_required(struct limits limits)
  * short if it misses a limit, and is also well under the device's own best stretch. */
 static void grade_stretches(struct observation *seen, struct limits limits)
 {
-    const double best = speed_at(seen, seen->row->sustained.best_seconds);
-    const double worst = speed_at(seen, seen->row->sustained.worst_seconds);
+    const double best = speed_at(seen, row_details(seen->row)->sustained.best_seconds);
+    const double worst = speed_at(seen, row_details(seen->row)->sustained.worst_seconds);
     const double required = fmax(failing_floor(limits), limits.group.value);
     /* One that is too slow even in its best stretch is simply slow. */
     if (!(worst < SLOW_STRETCH * best) || (seen->grade == GRADE_SLOW && best < required))
@@ -122,7 +123,7 @@ static void grade_against_baseline(const struct judge *judge, struct observation
 {
     const bool is_lost = !row_is_measured(seen->row) && !has_failed_end(judge, seen);
     const double speed = speed_at(seen, seen->row->seconds.median);
-    const double earlier = speed_at(seen, seen->row->baseline_seconds);
+    const double earlier = speed_at(seen, row_details(seen->row)->baseline_seconds);
     const struct case_info *info = &seen->result->info;
     const double hint = info->metric == METRIC_FLOPS
                             ? noise_share(device_info_of(judge, seen->from), info, 0) * earlier
@@ -151,7 +152,7 @@ void grade_all(struct judge *judge)
             seen->grade = GRADE_WRONG;
         else if (largest && seen->row->seconds.best > 0)
             grade_speed(seen, limits);
-        if (seen->row->baseline_seconds > 0 && seen->grade < GRADE_SLOW)
+        if (row_details(seen->row)->baseline_seconds > 0 && seen->grade < GRADE_SLOW)
             grade_against_baseline(judge, seen, limits.baseline.value);
     }
 }
@@ -187,7 +188,7 @@ struct phrase describe_shortfall(const struct observation *seen, enum unit unit)
     const struct phrase reached = describe_speed(seen, seen->speed, unit);
     const struct phrase required = describe_speed(seen, seen->required, unit);
     const struct phrase typical = describe_speed(seen, seen->typical, unit);
-    const struct sustained *sustained = &seen->row->sustained;
+    const struct sustained *sustained = &row_details(seen->row)->sustained;
 
     struct phrase text;
     if (seen->late && sustained->slow_since_seconds == 0)

@@ -107,8 +107,7 @@ static void check_peer_access(struct judge *judge, int entry)
     const struct rank_info *info = device_info_of(judge, entry);
     if (info->health.peers > 0 || info->health.peers_lacking == 0)
         return;
-    for (size_t other = (size_t)judge->devices[info->node].first_pair_device;
-         other < judge->device_count && judge->devices[other].info->node == info->node; other++) {
+    FOR_EACH_PAIR_DEVICE (other, judge, info->node) {
         const struct rank_info *like = judge->devices[other].info;
         if (like->health.peers > 0 && strcmp(like->device_name, info->device_name) == 0) {
             device_fault(judge, judge->devices[entry].number, CAUSE_PEER_LINK,
@@ -124,9 +123,8 @@ static void check_peer_access(struct judge *judge, int entry)
 static void check_linked_peers(struct judge *judge, int node)
 {
     bool lacking = false;
-    for (size_t entry = (size_t)judge->devices[node].first_pair_device;
-         entry < judge->device_count && judge->devices[entry].info->node == node; entry++) {
-        if (find_device_fault(judge, (int)entry, CAUSE_PEER_LINK))
+    FOR_EACH_PAIR_DEVICE (entry, judge, node) {
+        if (find_device_fault(judge, entry, CAUSE_PEER_LINK))
             return;
         lacking |= judge->devices[entry].info->health.linked_peers_lacking > 0;
     }
@@ -236,8 +234,7 @@ void health_find_faults(struct judge *judge)
         judge->step = (struct step){INVENTORY_STAGE, "counting the GPUs"};
         check_expected_devices(judge, node);
         judge->step = (struct step){PEER_LINKS_STAGE, "asking for peer access"};
-        if (judge->devices[node].first_pair_device)
-            check_linked_peers(judge, node);
+        check_linked_peers(judge, node);
     }
 }
 

@@ -70,6 +70,7 @@ static void list_devices(struct judge *judge)
     const size_t ranks = (size_t)run->rank_count;
     judge->device_count = ranks + run->pair_device_count;
     judge->devices = heap_array(judge->device_count, sizeof *judge->devices);
+    judge->pairs = run_pair_lists(run);
     bool any_switch = false;
     for (size_t i = 0; i < judge->device_count; i++) {
         const struct rank_info *info = run_device(run, (int)i);
@@ -80,8 +81,6 @@ static void list_devices(struct judge *judge)
                                                   .faults = -1,
                                                   .node_faults = -1,
                                                   .other_faults = -1};
-        if (i >= ranks && !judge->devices[info->node].first_pair_device)
-            judge->devices[info->node].first_pair_device = (int)i;
         judge->devices[i].rail = judge->devices[info->node].node_ranks;
         judge->devices[info->node].node_ranks += i < ranks;
         any_switch |= info->switch_path[0] != '\0';
@@ -177,6 +176,7 @@ struct judge judge_open(struct run *run, const struct policy *policy)
 void judge_close(struct judge *judge)
 {
     free(judge->devices);
+    free(judge->pairs);
     free(judge->next_fault);
     free(judge->observations);
     free(judge->suspects);

@@ -39,9 +39,9 @@ enum standard { BY_FLOOR, BY_GROUP, BY_BEST, BY_BASELINE };
 struct observation {
     const struct result *result;
     struct row *row;
-    int from, to; /* device numbers; `to` is NO_DEVICE_NUMBER unless it is a link */
-    enum grade grade;
-    enum standard standard;
+    int from, to;         /* device numbers; `to` is NO_DEVICE_NUMBER unless it is a link */
+    enum grade grade : 8; /* narrow, as a fleet has millions of these */
+    enum standard standard : 8;
     bool late;      /* it fell short only in some stretches of a long run */
     bool explained; /* by a fault of a device, so it says nothing about other components */
     bool excused;   /* it fell short while other processes used its CPUs */
@@ -96,14 +96,15 @@ struct judge {
         int card;         /* the node's lowest rank on the same interface; NO_RANK if unknown */
         int rail;         /* a rank's position among those of its node */
         int next_on_node; /* the next rank, or NO_RANK */
-        int first_pair_device, node_ranks; /* of the node whose lowest rank this is */
-        int switches[MAX_SWITCH_DEPTH];    /* by depth: a node under the same switch, or NO_RANK */
+        int node_ranks;   /* of the node whose lowest rank this is */
+        int switches[MAX_SWITCH_DEPTH]; /* by depth: a node under the same switch, or NO_RANK */
         /* Each starts a list in `next_fault`, or is -1. The last is for what a node's facts show.
          */
         int faults, node_faults, other_faults;
         double fastest_pcie;    /* in the entry that `kind` names: of all devices of that kind */
         bool kind_has_computed; /* in the entry that `kind` names: see untried.c */
     } * devices;
+    struct pair_list *pairs; /* see run_pair_lists */
     int *next_fault;
     bool switches_are_inferred; /* so they have no names */
 
@@ -117,6 +118,12 @@ static inline const struct rank_info *device_info_of(const struct judge *judge, 
 {
     return judge->devices[device].info;
 }
+
+// NOLINTBEGIN(bugprone-macro-parentheses): a declaration can't have them
+#define FOR_EACH_PAIR_DEVICE(entry, judge, node) \
+    for (int entry = (judge)->pairs[node].first; \
+         entry < (judge)->pairs[node].first + (judge)->pairs[node].count; entry++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline bool is_link(const struct observation *seen)
 {

@@ -114,7 +114,9 @@ struct bound baseline_share(const struct policy *policy, const struct rank_info 
     if (tolerance)
         return at_most_for_flops(info, (struct bound){1 - tolerance->value / 100, tolerance});
     const double scatter =
-        row->baseline_seconds > 0 ? 1 - row->baseline_best_seconds / row->baseline_seconds : 0;
+        row_details(row)->baseline_seconds > 0
+            ? 1 - row_details(row)->baseline_best_seconds / row_details(row)->baseline_seconds
+            : 0;
     const struct bound share = group_share(policy, device, info, scatter);
     return share.limit
                ? share
@@ -198,7 +200,7 @@ static bool has_judged_any_speed(const struct run *run)
     FOR_EACH (const struct result, result, run->results, run->result_count)
         FOR_EACH (const struct row, row, result->rows, result->row_count)
             if (row->group_seconds > 0 || row->floor_bytes_per_second > 0 ||
-                row->baseline_seconds > 0)
+                row_details(row)->baseline_seconds > 0)
                 return true;
     return false;
 }

@@ -131,17 +131,16 @@ static void report_fabric_links(struct judge *judge, const struct sample *odd,
 static bool read_peer_pairs(const struct judge *judge, struct sample *sample)
 {
     const int node = sample->info->node;
-    if (sample->entry == 0 || sample->entry != judge->devices[node].first_pair_device)
+    if (judge->pairs[node].count == 0 || sample->entry != judge->pairs[node].first)
         return false;
     FOR_EACH (const struct event, event, judge->run->events, judge->run->event_count)
         if (event->place == AT_PAIR && judge->run->ranks[event->rank].node == node)
             return false;
-    for (size_t entry = (size_t)sample->entry;
-         entry < judge->device_count && judge->devices[entry].info->node == node; entry++) {
+    FOR_EACH_PAIR_DEVICE (entry, judge, node) {
         const struct rank_info *info = judge->devices[entry].info;
         const struct rank_info *owner = device_info_of(judge, judge->devices[entry].number);
         if (info->failure[0] || owner->state != DEVICE_WORKS || info->health.other_processes > 0 ||
-            find_device_fault(judge, (int)entry, CAUSE_PEER_LINK))
+            find_device_fault(judge, entry, CAUSE_PEER_LINK))
             return false;
         sample->number += (uint64_t)info->health.peers;
         sample->variant++;

@@ -96,8 +96,9 @@ static double speed_of(const struct row_ref *ref, enum statistic statistic)
 {
     const struct row *row = ref->row;
     const double seconds[] = {row->seconds.best, row->seconds.median,
-                              row->sustained.worst_seconds ? row->sustained.worst_seconds
-                                                           : row->seconds.median};
+                              row_details(row)->sustained.worst_seconds
+                                  ? row_details(row)->sustained.worst_seconds
+                                  : row->seconds.median};
     const double work = ref->info->metric == METRIC_TIME ? 1 : row->bytes;
     return seconds[statistic] > 0 ? work / seconds[statistic] : 0;
 }
@@ -106,7 +107,7 @@ static double speed_of(const struct row_ref *ref, enum statistic statistic)
 static double size_of(const struct row_ref *ref)
 {
     const bool takes_what_it_gets = case_is_memtest(ref->info) || ref->info->metric == METRIC_FLOPS;
-    return takes_what_it_gets ? (double)ref->row->tested_bytes : case_bytes(ref->info);
+    return takes_what_it_gets ? (double)row_details(ref->row)->tested_bytes : case_bytes(ref->info);
 }
 
 static bool is_a_load(const struct case_info *info)

@@ -201,7 +201,7 @@ void fault_set_measurement(struct fault *fault, const struct observation *seen)
                                                               : FAULT_BYTES_PER_SECOND;
     fault->measured = is_time && seen->speed > 0 ? 1 / seen->speed : seen->speed;
     fault->required = is_time && seen->required > 0 ? 1 / seen->required : seen->required;
-    fault->since_seconds = seen->late ? seen->row->sustained.slow_since_seconds : -1;
+    fault->since_seconds = seen->late ? row_details(seen->row)->sustained.slow_since_seconds : -1;
 }
 
 /* "Triad reached 2700.0 GB/s, required 2900.0 GB/s". */
@@ -267,7 +267,7 @@ static struct fault *graver_fault(const struct judge *judge, const struct suspec
 static void add_wrong_values(const struct judge *judge, struct fault *fault,
                              const struct observation *worst)
 {
-    const struct memtest_findings *found = worst->row->wrong_words;
+    const struct memtest_findings *found = row_details(worst->row)->wrong_words;
     for (int i = 0; found && i < found->listed; i++)
         fault_add_evidence(fault, "%s", describe_wrong_word(&found->words[i]).text);
     FOR_EACH (const struct result, result, judge->run->results, judge->run->result_count) {
@@ -366,7 +366,7 @@ static void add_slower_total(struct judge *judge)
             (result->info.stage[0] && result->info.subject != SUBJECT_JOB))
             continue;
         seen.speed = speed_at(&seen, seen.row->seconds.median);
-        seen.typical = speed_at(&seen, seen.row->baseline_seconds);
+        seen.typical = speed_at(&seen, row_details(seen.row)->baseline_seconds);
         seen.required =
             seen.typical * baseline_share(judge->policy, run->ranks, &result->info, seen.row).value;
         if (seen.speed < seen.required * (1 - 1e-12) &&

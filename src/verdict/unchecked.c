@@ -160,7 +160,7 @@ static bool is_excused(const struct judge *judge, const struct observation *seen
 
 static bool has_idle_multiprocessors(const struct judge *judge, const struct observation *seen)
 {
-    return seen->row->idle_multiprocessors > 0;
+    return row_details(seen->row)->idle_multiprocessors > 0;
 }
 
 static struct error describe_gap(const struct judge *judge, const struct event *event)
@@ -283,7 +283,7 @@ static void describe_stages_without_baseline(const struct judge *judge)
             for (size_t i = 0;
                  i < result->row_count && !held && text_is(result->info.stage, stage->name); i++) {
                 measured |= result->rows[i].status == ROW_OK && !case_is_memtest(&result->info);
-                held |= result->rows[i].baseline_seconds > 0;
+                held |= row_details(&result->rows[i])->baseline_seconds > 0;
             }
         if (measured && !held)
             TEXT_APPEND(names.text, ", ", "%s", stage->name);
@@ -302,7 +302,7 @@ static bool is_network_rate(const struct judge *judge, const struct observation 
 static bool is_network_rate_with_floor(const struct judge *judge, const struct observation *seen)
 {
     return is_network_rate(judge, seen) &&
-           (seen->row->floor_bytes_per_second > 0 || seen->row->baseline_seconds > 0);
+           (seen->row->floor_bytes_per_second > 0 || row_details(seen->row)->baseline_seconds > 0);
 }
 
 static void describe_unmeasured_memory(struct run *run)
@@ -333,9 +333,10 @@ static void describe_unchecked_stages(const struct judge *judge)
                   "without a quota"
                 : "other processes used that node's CPUs. Measure it again when it is idle");
     if ((seen = first_match(judge, has_idle_multiprocessors)))
-        unchecked_add(run, "%s of %s got no matrices to multiply",
-                      format_count(seen->row->idle_multiprocessors, "multiprocessor").text,
-                      describe_part(&run->parts, seen->row->part).text);
+        unchecked_add(
+            run, "%s of %s got no matrices to multiply",
+            format_count(row_details(seen->row)->idle_multiprocessors, "multiprocessor").text,
+            describe_part(&run->parts, seen->row->part).text);
     describe_unmeasured_memory(run);
     describe_gpus_without_ranks(judge);
     if (!describe_missing_floors(judge, MEMORY_STAGE))

@@ -24,7 +24,7 @@ void untried_reconsider(struct judge *judge)
     untried_note_passes(judge);
     FOR_EACH (struct observation, seen, judge->observations, judge->observation_count) {
         /* Wrong words come from the memory test that ran beside it. */
-        if (seen->grade < GRADE_SLOW || seen->row->wrong_words ||
+        if (seen->grade < GRADE_SLOW || row_details(seen->row)->wrong_words ||
             !untried_excuses(judge, seen->from, seen->result->info.stage))
             continue;
         judge->step = step_of(seen);

@@ -190,6 +190,7 @@ def with_records(document):
     document["run"]["faults"][0].update(step="Triad", expected_count=8, given=True)
     document["run"]["faults"][0].update(fact="rate", least_value=400)
     document["ranks"][3].update(slurm_name="n3", sees_share=True, origin=1, stages_due=3)
+    document["ranks"][3].update(pair_device=True)
     document["ranks"][3].update(measured_at="2026-01-01T11:00:00Z")
     document["ranks"][3].update(failed_stage="memory", failed_step="Triad")
     document["ranks"][3]["health"].update(lost=True)

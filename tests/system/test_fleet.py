@@ -244,3 +244,17 @@ def test_the_drain_list_has_slurm_s_name(fleet, tmp_path):
 @pytest.mark.parametrize("name", ["", "a b", "-a", "n[1-2]", "n" * 65])
 def test_a_wrong_name_for_the_host_is_refused(name):
     run("check", f"--host={name}").refused(2, "--host", "expected a name")
+
+
+@pytest.mark.parametrize("defect", [{"copy_rates": each(4, 4e9, _2=1e9)}, {"island": 3}])
+def test_ranks_stand_for_their_pair_devices_also_in_the_fleet_s_own_file(fleet, tmp_path, defect):
+    links = ["--only", "memory,peer-links"]
+    healthy = node_check("healthy", *links, gpus=4)
+    alone = node_check("n3", *links, gpus=4, **defect)
+    fleet.add(healthy, "n1"), fleet.add(healthy, "n2"), fleet.add(alone)
+    judged = fleet.judge(f"--output={tmp_path}/fleet.json")
+    assert "pair_devices" not in judged.document
+    assert alone.faults and judged.blamed() == alone.blamed()
+    (tmp_path / "n4.json").write_text(json.dumps(healthy.document))
+    again = run("judge", tmp_path / "fleet.json", tmp_path / "n4.json", "--format", "json")
+    assert Judged(again).blamed() == alone.blamed()

@@ -221,8 +221,8 @@ static struct row make_row(const struct job *job, int from, int to)
     row.seconds = (struct timing){times[0], median, sum / ITERATIONS, times[ITERATIONS - 1]};
     /* A stretch has hundreds of iterations, so the rare slow ones add up to about 1.5%. */
     if (job->shape == SOAK)
-        row.sustained = (struct sustained){seconds * (1 - wobble),
-                                           seconds * uniform(1, 1.04) / factors[LATE], 7};
+        row_edit_details(&row)->sustained = (struct sustained){
+            seconds * (1 - wobble), seconds * uniform(1, 1.04) / factors[LATE], 7};
     return row;
 }
 

@@ -83,8 +83,9 @@ static void test_cases_and_rows(void **state)
         cover(&coverage, field->offset, field->bytes);
     COVER_MEMBER(&coverage, struct flat_row, info.matrix);         /* in matrix_fields */
     COVER_MEMBER(&coverage, struct flat_row, row.shortfall_bytes); /* as the text itself */
-    cover(&coverage, offsetof(struct flat_row, row.attempts), sizeof(void *) + sizeof(int));
-    cover(&coverage, offsetof(struct flat_row, row.wrong_words), sizeof(void *));
+    cover(&coverage, offsetof(struct flat_row, details.attempts), sizeof(void *) + sizeof(int));
+    cover(&coverage, offsetof(struct flat_row, details.wrong_words), sizeof(void *));
+    cover(&coverage, offsetof(struct flat_row, row.details), sizeof(void *));
     assert_only_padding_is_left(&coverage, offsetof(struct flat_row, latency));
 }
 

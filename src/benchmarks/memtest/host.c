@@ -95,7 +95,7 @@ uint64_t host_test_enter(const struct host_test *test, struct bench *bench)
     if (!numa_cell_enter(&test->matrix, bench))
         return 0;
     const uint64_t capacity = node_of(bench, &c->info)->attr->numanode.local_memory;
-    c->row.memory_bytes = capacity ? capacity : bench->context->info.host_memory_bytes;
+    c->details.memory_bytes = capacity ? capacity : bench->context->info.host_memory_bytes;
     return (uint64_t)(allowed_bytes(test, bench, &c->info) / ranks);
 }
 

@@ -64,7 +64,7 @@ static status set_up(struct bench *bench, struct error *err)
     const char *obstacle = NULL;
     test->now.allowed_bytes =
         region_open_gpu(&test->region, bench, test->options.is_soak, &obstacle);
-    c->row.memory_bytes = bench->context->info.memory_bytes;
+    c->details.memory_bytes = bench->context->info.memory_bytes;
     c->row.peak_bytes_per_second = bench->context->info.peak_bytes_per_second;
     if (obstacle)
         case_skip(c, "%s", obstacle);

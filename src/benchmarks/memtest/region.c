@@ -121,15 +121,15 @@ void region_test(struct region *region, struct span span)
 static void report(const struct region *region, struct bench_case *c)
 {
     const struct memtest_findings *found = &region->found;
-    c->row.tested_bytes = region->bytes;
+    c->details.tested_bytes = region->bytes;
     if (found->wrong_words == 0)
         return;
     case_invalid(c, "memtest found %s%s in %s: %s",
                  found->listed == MAX_LISTED_WORDS ? "at least " : "",
                  format_count((long long)found->wrong_words, "wrong word").text,
                  format_bytes((double)region->bytes).text, describe_wrong_word(found->words).text);
-    c->row.wrong_values = found->wrong_words;
-    c->row.wrong_words = wrong_words_keep(found);
+    c->details.wrong_values = found->wrong_words;
+    c->details.wrong_words = wrong_words_keep(found);
 }
 
 void region_close(struct region *region, struct bench_case *c)

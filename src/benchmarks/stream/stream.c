@@ -365,7 +365,7 @@ static void end_round(struct bench *bench)
             note_caveats(bench, c, percent_huge);
         /* The other kernels work on the same arrays, so they are invalid too. */
         if (culprit && !text_is(culprit, kernel_table[c->id].name))
-            c->row.wrong_values = 0;
+            c->details.wrong_values = 0;
     }
 }
 
