@@ -14,7 +14,7 @@ def check(hosts, tmp_path, **own_settings):
     """The exit code, the drain list and the saved run."""
     saved = tmp_path / "check.json"
     env_of = {name: fake(**settings) for name, settings in own_settings.items()}
-    arguments = ["check", "--size", "64KiB", "--format", "drain", "--output", saved]
+    arguments = ["check", "--size", "8KiB", "--format", "drain", "--output", saved]
     command = hosts.launch([2] * 6, *arguments, virtual_clock=True, env_of=env_of)
     outcome = execute(command, env=fake(**HEALTHY))
     assert run("report", "--format", "drain", saved).out == outcome.out

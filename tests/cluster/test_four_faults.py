@@ -46,7 +46,7 @@ def assert_four_faults(saved, hosts):
 def test_on_one_node_without_a_launcher(tmp_path):
     failures = {"fail": ",queue_copy:1,open:1", "fail_by": f",{SEGV},hang"}
     env = fake(**HEALTHY | failures | PLANTED[2] | PLANTED[3])
-    arguments = [*CHECK[:-1], 3, "--size", "64KiB", "--output", tmp_path / "run.json"]
+    arguments = [*CHECK[:-1], 3, "--size", "8KiB", "--output", tmp_path / "run.json"]
     assert run(*arguments, virtual_clock=True, env=env).code == 1
     host = json.loads((tmp_path / "run.json").read_text())["ranks"][0]["host"]
     assert "peer-links" in assert_four_faults(tmp_path / "run.json", 4 * [host])
@@ -56,7 +56,7 @@ def test_on_one_node_without_a_launcher(tmp_path):
 def test_on_four_nodes(hosts, tmp_path):
     names = ["h1", "h2", "h3", "h4"]
     env_of = {name: fake(**planted) for name, planted in zip(names, PLANTED, strict=True)}
-    arguments = [*CHECK, "--size", "64KiB", "--output", tmp_path / "run.json"]
+    arguments = [*CHECK, "--size", "8KiB", "--output", tmp_path / "run.json"]
     command = hosts.launch([GPUS] * 4, *arguments, virtual_clock=True, env_of=env_of)
     # MPICH would take these hosts for one node.
     nodes = {"MPIR_CVAR_NUM_CLIQUES": "4", "MPIR_CVAR_CLIQUES_BY_BLOCK": "1"}

@@ -41,16 +41,27 @@ static enum fault fault_of(enum kernel kernel, int serial)
 
 static double value_at(const struct fake_launch *launch, uint64_t i)
 {
-    const double a = pattern_element(&launch->arrays, ARRAY_A, i);
-    const double b = pattern_element(&launch->arrays, ARRAY_B, i);
-    const double c = pattern_element(&launch->arrays, ARRAY_C, i);
+    const struct arrays *arrays = &launch->arrays;
     const double s = launch->call.scalar;
-    const double start =
-        pattern_start(launch->call.seed, i, launch->arrays.element_bytes).of[ARRAY_C];
-    const double sum = pattern_rounded(a + b, launch->arrays.element_bytes);
-    const double values[] = {a, s * c, sum, b + s * c, a * b, sum + s * c, a, s * start};
-    _Static_assert(sizeof values / sizeof *values == KERNEL_COUNT, "a kernel has no code");
-    return values[launch->call.kernel];
+#define AT(array) pattern_element(arrays, ARRAY_##array, i)
+    switch (launch->call.kernel) {
+    case KERNEL_COPY:
+    case KERNEL_READ:
+        return AT(A);
+    case KERNEL_MUL:
+        return s * AT(C);
+    case KERNEL_ADD:
+        return pattern_rounded(AT(A) + AT(B), arrays->element_bytes);
+    case KERNEL_TRIAD:
+        return AT(B) + s * AT(C);
+    case KERNEL_DOT:
+        return AT(A) * AT(B);
+    case KERNEL_NSTREAM:
+        return pattern_rounded(AT(A) + AT(B), arrays->element_bytes) + s * AT(C);
+    case KERNEL_WRITE:
+        return s * pattern_start(launch->call.seed, i, arrays->element_bytes).of[ARRAY_C];
+    }
+    abort();
 }
 
 static double spoiled(double value, enum fault fault, int element_bytes)

@@ -33,7 +33,11 @@ ENVIRONMENT = {
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "OMP_WAIT_POLICY": "passive",
+    # With these, Open MPI would look for OpenCL devices and X servers at each start.
+    "HWLOC_PLUGINS_BLACKLIST": "hwloc_gl,hwloc_opencl,hwloc_pci",
 }
+# Pretend GPUs are not on the real bus, and reading it takes half the time of a short run.
+WITHOUT_PCI = {"HWLOC_COMPONENTS": "-linux:pci,-linux:io"}
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +51,7 @@ def own_temporary_directory(monkeypatch):
 def fake(**settings):
     """The environment that loads the test back end: fake(delays="0,1") sets FAKE_DELAYS."""
     variables = {f"FAKE_{name.upper()}": str(value) for name, value in settings.items()}
-    return {"RANKSTREAM_BACKEND_PATH": str(BUILD / "tests/fake"), **variables}
+    return {"RANKSTREAM_BACKEND_PATH": str(BUILD / "tests/fake"), **WITHOUT_PCI, **variables}
 
 
 def on_virtual_clock(*command):
@@ -131,9 +135,12 @@ def assert_judge_agrees(text):
 
 
 def execute(command, env=None, stdout=subprocess.PIPE, **options):
+    env = {**ENVIRONMENT, **(env or {})}
+    if "HWLOC_XMLFILE" in env or "HWLOC_SYNTHETIC" in env:
+        env.pop("HWLOC_COMPONENTS", None)  # with it, hwloc would ignore them
     done = subprocess.run(
         [str(word) for word in command],
-        env={**ENVIRONMENT, **(env or {})},
+        env=env,
         stdin=subprocess.DEVNULL,
         stdout=stdout,
         stderr=subprocess.PIPE,

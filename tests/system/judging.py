@@ -4,7 +4,7 @@ import json
 
 from harness import BUILD, PROGRAM, execute, fake, launcher, on_virtual_clock, run
 
-SMALL = ["--size", "64KiB"]
+SMALL = ["--size", "8KiB"]
 ON_GPUS = ["--skip", "host-memory"]
 
 

@@ -124,7 +124,7 @@ class TestStages:
             "--min-time",
             60,
             "--min-bandwidth",
-            1.2,
+            0.15,
         ]
         check(*soak, delays=0.05).passes()
         check(*soak, delays=0.05, stall="600,10").fault(4, "fail", "slowdown", 0)
@@ -133,7 +133,7 @@ class TestStages:
         env = environment(2, {"delays": "0.01,0.02"})
         text = run("check", "--level", "quick", *SMALL, *ON_GPUS, virtual_clock=True, env=env).out
         lines = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line}
-        assert lines["memory"] == ["FAULT", "Triad", "9.830", "MB/s", "14.75", "MB/s", "-"]
+        assert lines["memory"] == ["FAULT", "Triad", "1.229", "MB/s", "1.843", "MB/s", "-"]
         assert [lines[stage][0] for stage in ["health", "host-link", "network"]] == [
             "passed",
             "passed",
@@ -231,7 +231,7 @@ class TestFloors:
             ]
         )
         quick("--baseline", path, gpus=1).fault(1, "fail", "missing", 1)
-        other = check("--size", "8KiB", "--only", "memory", "--baseline", path, gpus=2)
+        other = check("--size", "4KiB", "--only", "memory", "--baseline", path, gpus=2)
         assert other.code == 2 and "--baseline" in other.verdict and "size" in other.verdict
 
 

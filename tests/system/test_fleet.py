@@ -117,7 +117,7 @@ def test_a_quick_check_does_not_close_what_a_soak_found(fleet):
     fleet.judge("--accept", "thermal").passes()
 
 
-@pytest.mark.parametrize("options", [["--min-time", 2], ["--size", "16KiB"]])
+@pytest.mark.parametrize("options", [["--min-time", 2], ["--size", "4KiB"]])
 @pytest.mark.parametrize("defect", [{"delays": "0.02,0.02"}, {"copy_rates": "2e9,2e9"}])
 def test_a_slow_node_does_not_pass_by_a_run_that_no_other_node_has(fleet, healthy, options, defect):
     fleet.add(healthy, "n1"), fleet.add(healthy, "n2"), fleet.add(node_check("n3", **defect))
@@ -203,7 +203,7 @@ def test_a_gpu_that_has_gone_is_not_taken_from_an_older_run(fleet, healthy):
 @pytest.mark.parametrize(
     ("options", "settings"),
     [
-        (["--size", "16KiB"], {}),
+        (["--size", "4KiB"], {}),
         (["--min-time", 2], {}),
         ([], {"names": "Another GPU,Another GPU"}),
     ],

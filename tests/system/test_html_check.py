@@ -52,7 +52,7 @@ def test_one_healthy_node_and_its_skipped_stages(show):
 
 def test_real_check_with_a_slow_gpu(page, tmp_path):
     path = tmp_path / "run.html"
-    options = ["--level", "quick", "--skip", "host-memory", "--size", "64KiB", "--output", path]
+    options = ["--level", "quick", "--skip", "host-memory", "--size", "8KiB", "--output", path]
     env = fake(devices="0,1,2", delays="0.01,0.02,0.01", copy_rates="4e9,4e9,4e9")
     assert run("check", *options, env=env, virtual_clock=True).code == 4
     (cells,) = grid(page.open(path).check()).values()

@@ -70,7 +70,7 @@ class TestJudge:
         live = run(*arguments, env=env, virtual_clock=True).out
         lines = [" ".join(line.split()) for line in live.splitlines() if address(1) in line]
         assert any("Triad" in line and "1.000 MB/s yes --min-bandwidth" in line for line in lines)
-        assert any("9.830 MB/s" in line and "built in" in line for line in lines)
+        assert any("1.229 MB/s" in line and "built in" in line for line in lines)
         assert any("uncorrected" in line for line in lines)
         assert run("judge", saved, "--explain").out == live
 

@@ -32,7 +32,7 @@ ALL_CRASH = {"fail": "launch", "fail_by": "11,11,11"}
 WRAPPER = """\
 #!/bin/bash
 [[ $1 == check ]] || exec {program} "$@"
-{program} "$@" --size 64KiB --host n1
+{program} "$@" --size 8KiB --host n1
 code=$?
 time=$(date -u -d "1970-01-01 + $DAY days" +%FT%TZ)
 for word; do
@@ -168,7 +168,7 @@ def test_a_fault_that_drains_no_host_has_its_own_alert(tmp_path):
 @needs_prometheus
 def test_the_files_of_a_quick_and_a_nightly_check_and_of_the_timer_are_all_served(node, scrape):
     for level, faults in ("quick", {}), ("standard", SLOW):
-        options = ["--level", level, "--size", "64KiB", "--skip", "host-memory", "--host", "n1"]
+        options = ["--level", level, "--size", "8KiB", "--skip", "host-memory", "--host", "n1"]
         output = node.textfiles / f"{level}.prom"
         run("check", *options, "--output", output, env=fake(**HEALTHY | faults), virtual_clock=True)
     node.check()

@@ -57,7 +57,7 @@ def test_wrong_values_need_the_same_kernel_at_the_same_size(drained):
 
 def test_what_a_soak_has_found_needs_a_soak(drained):
     late = soak(fault="one-wrong:Nstream", fault_from=100)
-    slowdown = soak("--min-time", 60, "--min-bandwidth", 1.2, stall="600,10")
+    slowdown = soak("--min-time", 60, "--min-bandwidth", 0.15, stall="600,10")
     for bad in late, slowdown:
         assert drained(bad, quick())
         assert drained(bad, soak("--min-time", 1))

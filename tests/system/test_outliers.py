@@ -48,7 +48,7 @@ def test_the_floor_of_a_host_link_needs_fast_bridges(tmp_path, uplink, code):
     node = Node(tmp_path, gpus=1)
     node.write(f"{node.pci_directory(address(0))}/../max_link_speed", f"{uplink} GT/s PCIe\n")
     settings = {"names": SXM, "memory": 2**20, "copy_rates": 14e9}
-    assert node.check("--only", "host-link", **settings).code == code
+    assert node.check("--only", "host-link", "--size", "64KiB", **settings).code == code
 
 
 @pytest.mark.parametrize("reason", ["setting", "power"])

@@ -12,9 +12,9 @@ mpi = pytest.mark.mpi
 
 TRIAD = ["-s", 1000, "-n", 5, "-o", "Triad"]  # 24 kB in 10 ms are 2.4 MB/s
 FLOOR = ["--min-bandwidth", 1]
-PAIRS = ["transfer", "--case", "peer/read/copy/*", "--size", "64KiB", "-n", 3]
-HOST_COPY = ["transfer", "--case", "h2d/pinned/copy", "--size", "64KiB", "-n", 3]
-ALL_PAIRS = ["p2p", "--pairs", "all", "--size", "64KiB", "-n", 3]
+PAIRS = ["transfer", "--case", "peer/read/copy/*", "--size", "8KiB", "-n", 3]
+HOST_COPY = ["transfer", "--case", "h2d/pinned/copy", "--size", "8KiB", "-n", 3]
+ALL_PAIRS = ["p2p", "--pairs", "all", "--size", "8KiB", "-n", 3]
 
 
 class TestSustained:

@@ -11,12 +11,12 @@ pytestmark = [
         "libyaml" in run("judge", "--config", "/dev/null").err, reason="needs a build with libyaml"
     ),
 ]
-# A pretend GPU's Triad runs at 19.7 MB/s.
+# A pretend GPU's Triad runs at 2.46 MB/s.
 SITE = """\
 expect-devices: 2          # for every node
 rules:
   - match: {model: "*H100*"}
-    min-bandwidth: triad=25MB/s
+    min-bandwidth: triad=3MB/s
   - match: {host: "small*"}
     expect-devices: 1
   - match: {host: n17}
@@ -49,7 +49,7 @@ def test_a_rule_overrides_the_keys_outside_the_rules(site):
     assert "site.yaml, line 1 asks for 2" in fault["summary"]
 
 
-@pytest.mark.parametrize(("first", "second", "code"), [(25, 10, 0), (10, 25, 4)])
+@pytest.mark.parametrize(("first", "second", "code"), [(3, 1, 0), (1, 3, 4)])
 def test_a_later_rule_overrides_an_earlier_one(site, first, second, code):
     rule = "  - {{match: {{host: n1}}, min-bandwidth: triad={}MB/s}}\n"
     text = f"rules:\n{rule.format(first)}{rule.format(second)}min-bandwidth: {first}MB/s\n"
@@ -57,7 +57,7 @@ def test_a_later_rule_overrides_an_earlier_one(site, first, second, code):
 
 
 def test_the_command_line_overrides_the_file(site):
-    memory_check("n1", *site(), "--min-bandwidth", "triad=10MB/s", names=H100).passes()
+    memory_check("n1", *site(), "--min-bandwidth", "triad=1MB/s", names=H100).passes()
     memory_check("n1", *site(), "--expect-devices", 1, gpus=1).passes()
     memory_check("n1", *site("skip: memory\n")).passes()
     options = site("label: file\nmin-time: 500\nlevel: soak\nonly: [compute]\ncsv: yes\n")
@@ -67,7 +67,7 @@ def test_the_command_line_overrides_the_file(site):
 
 
 def test_a_list_repeats_an_option(site):
-    text = "skip: [memtest, compute]\nmin-bandwidth:\n  - triad=10MB/s\n  - h2d/*=9GB/s\n"
+    text = "skip: [memtest, compute]\nmin-bandwidth:\n  - triad=1MB/s\n  - h2d/*=9GB/s\n"
     options = ["--level", "quick", *SMALL, *site(text), "--csv"]
     outcome = run("check", *options, virtual_clock=True, env=environment(1, {}))
     assert {row["function"][:3] for row in outcome.rows(status="slow")} == {"h2d"}

@@ -47,7 +47,9 @@ def test_fault_is_caught(fault, iterations, precision):
 @precisions
 @lengths
 def test_fault_on_the_last_rank_names_it_alone(iterations, precision):
-    arguments = ["-s", 131, "-n", iterations, "--csv", *precision]
+    # A barrier takes whole time slices on a busy machine, so the long run has only one kernel.
+    kernels = "Triad" if iterations > 100 else "Classic"
+    arguments = ["-s", 131, "-n", iterations, "-o", kernels, "--csv", *precision]
     outcome = run(*arguments, ranks=2, env=fake(fault="one-wrong:Triad", culprit=1))
     assert outcome.code == 3
     assert re.search(
