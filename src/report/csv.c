@@ -131,7 +131,7 @@ static void write_row(FILE *out, const struct run *run, struct flat_row *flat, s
 void write_csv_rows(FILE *out, const struct run *run, bool among_several, enum unit unit)
 {
     struct common *commons = find_commons(run);
-    for (enum scope scope = SCOPE_AGGREGATE; scope <= SCOPE_RANK; scope++)
+    for (int scope = SCOPE_AGGREGATE; scope <= SCOPE_RANK; scope++)
         for (const struct result *result = run->results; result < run->results + run->result_count;
              result++)
             for (const struct row *row = result->rows; row < result->rows + result->row_count;

@@ -40,7 +40,8 @@ struct row row_take(struct row *row)
 
 void row_free(struct row *row)
 {
-    free(row_details(row)->attempts);
+    if (row->details)
+        free(row->details->attempts);
     free(row->details);
 }
 

@@ -248,7 +248,7 @@ static void note_shortfall(struct row *row, const char *words)
 {
     const size_t before = strlen(row->note);
     row_note(row, "%s", words);
-    row->shortfall_bytes += (int)(strlen(row->note) - before);
+    row->shortfall_bytes = (short)(row->shortfall_bytes + (int)(strlen(row->note) - before));
 }
 
 static void mark_total(struct row *total, const struct row *row, const char *shortfall)
