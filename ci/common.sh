@@ -4,6 +4,9 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 JOBS=${JOBS:-$(nproc)}
+# shellcheck disable=SC2034 # for the checks
+SANITIZED=(-DCMAKE_BUILD_TYPE=None
+    -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all')
 
 # Installs the Debian packages that are missing. Where it can't, it names them and goes on, as the
 # machine may have them from elsewhere.
@@ -51,7 +54,8 @@ build() {
 run_tests() {
     local directory=$1
     shift
-    PYTEST_ADDOPTS='-n 2' ctest --test-dir "$directory" --output-on-failure --no-tests=error "$@"
+    # Tests also wait, so three at once keep two CPUs busy.
+    PYTEST_ADDOPTS='-n 3' ctest --test-dir "$directory" --output-on-failure --no-tests=error "$@"
 }
 
 # Runs pytest on the sanitized MPICH build. MPI's own leaks are not ours to fix, and hwloc's
