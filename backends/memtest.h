@@ -26,7 +26,7 @@ struct memtest_pass {
     void *memory;    /* a multiple of MEMTEST_ALIGNMENT into an allocation */
     uint64_t bytes;  /* any multiple of 8 */
     uint64_t offset; /* of `memory` in the region; any multiple of 8 */
-    int variant;     /* CPUs use the instruction set of this one of variants(); 0 has the best */
+    int variant;     /* for tests: CPUs use the instruction set of this one of variants() */
 };
 
 struct memtest_operations {

@@ -3,12 +3,15 @@
 #include "compute.h"
 
 #include "benchmarks/memtest/region.h"
-
-#include <inttypes.h>
+#include "util/clock.h"
 
 /* Of one iteration. Beside the memory test it is longer, as its end is noticed late. */
 enum { ROUNDS = 50, ROUNDS_BESIDE_MEMTEST = 500 };
+_Static_assert((int)ROUNDS_BESIDE_MEMTEST <= MAX_COMPUTE_ROUNDS, "see compute.h");
 enum { ITERATIONS_PER_SEED = 32, MOST_NAMED = 8 };
+
+/* After that the memory test pauses, as its progress would hide that the matrices hang. */
+static const double LONGEST_MEMTEST_SECONDS = 10;
 
 struct compute_options {
     struct benchmark_options common;
@@ -106,13 +109,14 @@ static void run(struct bench *bench, struct bench_case *c)
     if (!DEVICE_CALL(context, activity, operations->start(context->device, &call)))
         return;
     /* The device times the work itself, so its sensors can be read while it is under load. */
+    const double end = clock_seconds() + LONGEST_MEMTEST_SECONDS;
     bool done = compute->region.bytes == 0;
     do {
         region_test(&compute->region, (struct span){0, compute->region.bytes});
         monitor_expect_power_cap(&context->monitor);
         monitor_sample(&context->monitor);
-    } while (!done && DEVICE_CALL(context, activity, operations->is_done(context->device, &done)) &&
-             !done);
+    } while (!done && clock_seconds() < end &&
+             DEVICE_CALL(context, activity, operations->is_done(context->device, &done)) && !done);
     if (!DEVICE_CALL(context, activity, operations->finish(context->device, &compute->latest)))
         return;
     monitor_expect_power_cap(&context->monitor);

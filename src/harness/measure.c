@@ -96,6 +96,8 @@ static void skip_for_failures(struct bench *bench, int failed_ranks)
 {
     const struct rank_info *own = &bench->context->info;
     for (struct bench_case *c = bench->cases; c < bench->cases + bench->case_count; c++) {
+        if (c->details.wrong_words) /* they were read before the failure, and tell its cause */
+            continue;
         const bool needs_own_device = !case_is_local_pair(&c->info) || c->info.arrays > 0;
         if (c->role != ROLE_ABSENT && !context_works(bench->context) && needs_own_device)
             case_skip(c, "%s", own->failure[0] ? own->failure : "it waits for another device");

@@ -81,10 +81,10 @@ static status prepare(void *values, struct error *err)
 {
     struct check_options *options = values;
     struct benchmark_options *common = &options->common;
-    unsigned all_stages = 0;
-    for (int stage = 0; stages[stage].name; stage++)
-        all_stages |= 1U << stage;
-    if (!((options->only ? options->only : all_stages) & ~options->skip))
+    int first = 0;
+    while (stages[first].name && why_not_chosen(options, first))
+        first++;
+    if (!stages[first].name)
         return fail(err, STATUS_USAGE, "--only and --skip leave no stage to run");
     if (common->bytes && common->bytes < SMALLEST_BYTES)
         return fail(err, STATUS_USAGE, "--size must be at least %s",
@@ -104,7 +104,7 @@ static status prepare(void *values, struct error *err)
     common->spares_drivers = true;
     for (int stage = 0; stages[stage].name; stage++)
         if (stages[stage].traits & RUNS_IN_RANKS && step_words(options, stage, 0) &&
-            (options->only ? options->only : all_stages) & ~options->skip & 1U << stage)
+            !why_not_chosen(options, stage))
             common->spares_drivers = false;
     return output_spare(&common->output, options->baseline_file, err);
 }

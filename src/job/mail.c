@@ -3,7 +3,6 @@
 #include "comm/comm.h"
 #include "harness/harness.h"
 #include "result/combine.h"
-#include "sensors/readers.h"
 #include "util/heap.h"
 
 #include <math.h>
@@ -56,37 +55,13 @@ void letter_write_result(FILE *out, const struct result *result, const int *rank
     free(packed);
 }
 
-static struct facts read_facts(const struct rank_context *context, bool is_first)
+void letter_write_facts(FILE *out, struct envelope envelope, struct facts facts)
 {
-    struct facts facts = {0};
-    progress_announce(USES_DEVICE, 0, "reading the GPU's records");
-    monitor_read_facts(&context->monitor, &facts);
-    if (comm_rank(COMM_NODE) != 0)
-        return facts;
-    progress_announce(USES_NO_PART, FILE_SECONDS, "reading the host's records");
-    read_kernel_log("", &facts);
-    read_edac("", &facts);
-    if (is_first) {
-        read_memory_modules("", &facts);
-        read_layout(&facts);
-    }
-    progress_announce(USES_HOST, 0, "reading the network ports");
-    read_ports("", &facts);
-    return facts;
-}
-
-void letter_write_facts(FILE *out, struct envelope envelope, const struct rank_context *context,
-                        bool is_first)
-{
-    const struct facts facts = read_facts(context, is_first);
     progress_announce(USES_NO_PART, FILE_SECONDS, "handing over its records");
     envelope.kind = LETTER_FACT;
     envelope.bytes = sizeof(struct packed_fact);
     FOR_EACH (const struct fact, fact, facts.list, facts.count) {
         struct packed_fact packed = {*fact};
-        /* Some counts have no fact until they are above 0. */
-        const bool appears = fact->owner == OF_MODULE || fact_xid(fact) > 0;
-        packed.fact.gain = appears && !is_first ? fact->value : 0;
         TEXT_SET(packed.subject, "%s", fact->subject);
         TEXT_SET(packed.name, "%s", fact->name);
         TEXT_SET(packed.text, "%s", fact->text);
@@ -163,20 +138,10 @@ static void enter_fact(struct facts *facts, int node, const struct packed_fact *
 static void print_warning(const struct warning *warning, const char *host)
 {
     static struct lines printed;
-    for (size_t i = 0; i < printed.count; i++)
-        if (text_is(printed.text[i], warning->words.message))
-            return;
-    lines_add(&printed, "%s", warning->words.message);
+    if (!lines_add_once(&printed, warning->words.message))
+        return;
     const char *reporter = warning->reporter.text[0] || !host ? warning->reporter.text : host;
     warn("%s%s%s", reporter, reporter[0] ? ": " : "", warning->words.message);
-}
-
-static void enter_remark(struct run *run, const char *text)
-{
-    for (size_t i = 0; i < run->remarks.count; i++)
-        if (text_is(run->remarks.text[i], text))
-            return;
-    lines_add(&run->remarks, "%s", text);
 }
 
 /* The results from `first` on are that node's. */
@@ -194,7 +159,9 @@ static void enter_reply(struct run *run, size_t first, int node, const struct re
         return;
     if (report->refusals == 0 || reply->outcome < report->refusal.outcome)
         report->refusal = *reply;
-    *HEAP_ADD(report->refusing_nodes, report->refusals) = node;
+    struct event *stop = HEAP_ADD(report->stops, report->refusals);
+    *stop = (struct event){EVENT_STOP, AT_HOST, .rank = node, .other_rank = NO_RANK};
+    TEXT_SET(stop->text, "%s", reply->reason.message);
 }
 
 static void enter_device(struct run *run, const struct envelope *envelope)
@@ -229,7 +196,7 @@ void mail_deliver(const char *letters, size_t bytes, const char *stage, struct r
             enter_fact(&listed.facts, envelope->node, content);
             break;
         case LETTER_REMARK:
-            enter_remark(run, content);
+            lines_add_once(&run->remarks, content);
             break;
         case LETTER_WARNING:
             print_warning(content, names_host ? run->ranks[envelope->node].host : NULL);

@@ -41,10 +41,8 @@ void letter_write(FILE *out, struct envelope envelope, const void *content);
 /* `ranks` has the run's number for each rank of the result. */
 void letter_write_result(FILE *out, const struct result *result, const int *ranks);
 
-/* Reads the records of the context's GPU, and on a node's first rank those of the host. `is_first`
- * says that the check has not read them before. */
-void letter_write_facts(FILE *out, struct envelope envelope, const struct rank_context *context,
-                        bool is_first);
+/* Frees the facts. */
+void letter_write_facts(FILE *out, struct envelope envelope, struct facts facts);
 
 /* With the envelope. 0 if these bytes don't hold a whole letter. */
 size_t letter_length(const char *bytes, size_t count);
@@ -56,7 +54,7 @@ struct step_report {
     double seconds;
     int replies, refusals; /* of nodes */
     struct reply refusal;  /* the first of the gravest kind */
-    int *refusing_nodes;   /* the caller frees them */
+    struct event *stops;   /* one for each refusal; the caller frees them */
 };
 
 /* Collective. Every rank gives its letters, and rank 0 enters them in the run. */

@@ -5,6 +5,7 @@
 #include "harness/collect.h"
 #include "harness/harness.h"
 #include "job/mail.h"
+#include "job/records.h"
 #include "util/heap.h"
 #include "util/printable.h"
 
@@ -21,19 +22,22 @@ static void name_crash(int signal_number)
     raise(signal_number);
 }
 
-/* No supervisor can save the job now, so the rank at least says which part it used. */
-static void expect_crash(const struct rank_info *info, const char *stage)
+static void on_crash(void (*handler)(int))
 {
-    error_set(
-        &crash_message,
-        "rankstream: %s, device %s, has crashed in the stage %s. The earlier stages are saved",
-        job_member().text, describe_device(info).text, stage);
-    make_printable(crash_message.message);
-    TEXT_APPEND(crash_message.message, "", "\n");
-    const struct sigaction action = {.sa_handler = name_crash, .sa_flags = SA_RESETHAND};
+    const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND};
     sigaction(SIGSEGV, &action, NULL);
     sigaction(SIGBUS, &action, NULL);
     sigaction(SIGABRT, &action, NULL);
+}
+
+/* No supervisor can save the job now, so the rank at least says which part it used. */
+static void expect_crash(const struct rank_info *info, const char *stage)
+{
+    error_set(&crash_message, "rankstream: %s, device %s, has crashed in the stage %s",
+              job_member().text, describe_device(info).text, stage);
+    make_printable(crash_message.message);
+    TEXT_APPEND(crash_message.message, "", "\n");
+    on_crash(name_crash);
 }
 
 /* Collective. Has this rank's GPU failed, or has a worker hung or crashed on it or on its host? */
@@ -95,7 +99,7 @@ static void update_facts(const struct rank_context *context, struct run *run)
     struct envelope envelope = {.rank = comm_rank(COMM_JOB), .node = comm_rank(COMM_JOB)};
     comm_broadcast(COMM_NODE, &envelope.node, sizeof envelope.node, 0);
     FILE *mail = heap_checked(open_memstream(&letters, &bytes));
-    letter_write_facts(mail, envelope, context, false);
+    letter_write_facts(mail, envelope, records_read(context, false));
     fclose(mail);
     mail_deliver(letters, bytes, HEALTH_STAGE, run, &(struct step_report){run->result_count});
     free(letters);
@@ -126,7 +130,7 @@ status ranks_measure(struct ranks_stage *ranks, const struct check_options *opti
     struct run own = {0};
     const status outcome = step_measure(options, order, &ranks->context, &own, hand_over, err);
     for (size_t i = 0; i < own.remarks.count; i++)
-        lines_add(&run->remarks, "%s", own.remarks.text[i]);
+        lines_add_once(&run->remarks, own.remarks.text[i]);
     own.result_count = 0;
     run_free(&own);
     update_devices(ranks, run);
@@ -141,6 +145,8 @@ void ranks_close(struct ranks_stage *ranks, struct run *run)
         update_devices(ranks, run);
         update_facts(&ranks->context, run);
     }
-    if (ranks->is_open)
+    if (ranks->is_open) {
         context_close(&ranks->context);
+        on_crash(SIG_DFL);
+    }
 }

@@ -73,7 +73,7 @@ static status open_devices(struct check *check, struct error *err)
     struct supervisor *supervisor = &check->supervisor;
     struct step_report report = {0};
     supervisor_command(supervisor, (struct order){ORDER_OPEN}, true, -1, check->run, &report);
-    free(report.refusing_nodes);
+    free(report.stops);
     struct reply own = *supervisor_reply(supervisor);
     if (!job_any(!own.outcome)) {
         comm_broadcast(COMM_JOB, &own, sizeof own, 0);
@@ -96,7 +96,7 @@ static status open_devices(struct check *check, struct error *err)
                        : own.reason.message);
         report = (struct step_report){0};
         supervisor_command(supervisor, (struct order){ORDER_OPEN}, true, -1, check->run, &report);
-        free(report.refusing_nodes);
+        free(report.stops);
     }
     return STATUS_OK;
 }
@@ -166,7 +166,7 @@ static double retest(struct check *check, struct order order, size_t first_resul
                 order.doubt = DOUBT_ERRATIC;
         struct step_report report = {first_result, .is_retest = true, .alone = alone};
         supervisor_command(supervisor, order, seat >= 0, alone ? seat : -1, check->run, &report);
-        free(report.refusing_nodes);
+        free(report.stops);
         seconds += report.seconds;
     }
     free(doubts);
@@ -189,13 +189,10 @@ static status run_in_workers(struct check *check, struct order order, double *se
     for (int i = 0; i < report.refusals && (is_partial || report.refusal.outcome == STATUS_FAILED);
          i++) {
         struct event *event = HEAP_ADD(run->events, run->event_count);
-        *event = (struct event){EVENT_STOP, AT_HOST, .rank = report.refusing_nodes[i],
-                                .other_rank = NO_RANK};
+        *event = report.stops[i];
         TEXT_SET(event->step.stage, "%s", stages[order.stage].name);
-        TEXT_SET(event->text, "%s",
-                 i == 0 ? report.refusal.reason.message : "it could not run this stage");
     }
-    free(report.refusing_nodes);
+    free(report.stops);
     *err = report.refusal.reason;
     return is_partial ? STATUS_OK : report.refusal.outcome;
 }
@@ -209,7 +206,7 @@ static void close_workers(struct check *check)
         supervisor_command(&check->supervisor, (struct order){ORDER_CLOSE, health}, true, -1,
                            check->run, &report);
     check->workers_have_closed = true;
-    free(report.refusing_nodes);
+    free(report.stops);
 }
 
 static bool has_read_a_host(const struct run *run)
@@ -243,6 +240,16 @@ static const char *why_nothing_came_of(const struct check *check, const char *st
     return "no GPU's health could be read";
 }
 
+static bool has_had_work(const struct run *run, const char *stage)
+{
+    FOR_EACH (const struct result, result, run->results, run->result_count)
+        FOR_EACH_RANK_ROW (row, result)
+            if (text_is(result->info.stage, stage) &&
+                (row_is_measured(row) || row_got_no_memory(row)))
+                return true;
+    return false;
+}
+
 /* The first loss of a process in that stage, or NULL. */
 static const struct event *loss_in(const struct run *run, const char *stage)
 {
@@ -273,9 +280,9 @@ static void conclude_stage(struct check *check, int stage, status outcome, const
                             : "");
     /* A stage that no part can take, such as peer-links without peer access, leaves nothing open.
      */
-    run->stages[stage].is_due = run->stages[stage].state != STAGE_SKIPPED ||
-                                (text_is(name, HEALTH_STAGE) && check->shape.has_gpus) ||
-                                text_is(name, MEMORY_STAGE);
+    run->stages[stage].is_due =
+        run->stages[stage].state != STAGE_SKIPPED || has_had_work(run, name) ||
+        (text_is(name, HEALTH_STAGE) && check->shape.has_gpus) || text_is(name, MEMORY_STAGE);
 }
 
 /* Collective. A stage that fails does not stop the others. */

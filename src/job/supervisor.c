@@ -111,7 +111,7 @@ static bool is_working(const struct supervisor *supervisor, const struct worker 
     return !worker->seat->progress.waiting || !has_loss(supervisor);
 }
 
-static bool is_running(const struct supervisor *supervisor, const struct worker *worker)
+static bool is_dying(const struct supervisor *supervisor, const struct worker *worker)
 {
     return worker->process && worker->is_killed;
 }
@@ -154,7 +154,7 @@ static void end_workers(struct supervisor *supervisor, bool ends)
 {
     for (int i = 0; i < supervisor->worker_count && ends; i++)
         worker_kill(&supervisor->workers[i]);
-    supervise(supervisor, is_running);
+    supervise(supervisor, is_dying);
     for (int i = 0; i < supervisor->worker_count && ends; i++) {
         struct seat *seat = supervisor->workers[i].seat;
         seat->earlier = *seat_record(seat);
@@ -303,7 +303,8 @@ void supervisor_command(struct supervisor *supervisor, struct order order, bool 
         supervise(supervisor, is_working);
         const bool any_loss = job_any(has_loss(supervisor));
         const bool disturbed = was_disturbed(supervisor, before, own_start);
-        const bool repeats = any_loss && recover(supervisor, order) && order.kind != ORDER_CLOSE;
+        const bool repeats =
+            any_loss && recover(supervisor, order) && order.kind != ORDER_CLOSE && take_part;
 
         struct reply reply = supervisor->workers->reply;
         reply.disturbed = disturbed && (order_is_on_cpus(order) ||

@@ -1,5 +1,6 @@
 /* Each rank of a check supervises one worker. Without a launcher, one process supervises a worker
- * for each GPU. A supervisor never calls a GPU's driver, so no GPU can make it hang or crash.
+ * for each GPU. Until the stages in the ranks, a supervisor never calls a GPU's driver, so no GPU
+ * can make it hang or crash.
  *
  * A worker that is lost would keep the node's others at their next barrier. So they are all ended,
  * and new ones repeat the step without the part that was in use. A worker whose device is out stays

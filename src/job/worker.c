@@ -6,6 +6,7 @@
 #include "harness/collect.h"
 #include "job/board.h"
 #include "job/mail.h"
+#include "job/records.h"
 #include "util/clock.h"
 #include "util/heap.h"
 #include "util/interrupt.h"
@@ -57,7 +58,8 @@ static void post_warning(const char *reporter, const char *words)
 
 static void post_facts(void)
 {
-    letter_write_facts(supervisor, (struct envelope){0}, &seat->context, !seat->has_read_facts);
+    letter_write_facts(supervisor, (struct envelope){0},
+                       records_read(&seat->context, !seat->has_read_facts));
     seat->has_read_facts = true;
 }
 

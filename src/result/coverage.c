@@ -7,7 +7,7 @@
 
 /* Sets of stages, as in struct part's `unmeasured`. */
 struct coverage {
-    unsigned tried, measured, wrong;
+    unsigned tried, measured, wrong, without_memory;
     bool is_slow_or_wrong;
 };
 
@@ -34,6 +34,7 @@ static unsigned note_rows(const struct run *run, struct coverage *coverage)
             for (int end = 0; end <= (row->other_part != NO_PART); end++) {
                 struct coverage *own = &coverage[end ? row->other_part : row->part];
                 own->tried |= stage;
+                own->without_memory |= row_got_no_memory(row) ? stage : 0;
                 own->measured |=
                     row_is_measured(row) && !row_details(row)->idle_multiprocessors ? stage : 0;
                 own->wrong |=
@@ -70,7 +71,7 @@ static unsigned missed_by_device(const struct run *run, const struct part *part,
     unsigned missed = part->device < run->rank_count || run->stage_count > 0 ? of_every_device : 0;
     if (info->state != DEVICE_WORKS)
         missed |= ~(health | inventory) & (own.tried | of_every_device);
-    missed &= ~own.measured;
+    missed = (missed | own.without_memory) & ~own.measured;
     if (info->state != DEVICE_WORKS)
         missed |= stage_bit(run, info->failed_in.stage);
     if (part->kind == PART_GPU && !health_is_known(&info->health))

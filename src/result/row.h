@@ -129,6 +129,18 @@ void row_set_details(struct row *row, const struct row_details *details);
 struct row row_take(struct row *row);
 void row_free(struct row *row);
 
+/* Was it to test memory, and could allocate none? Its part has then not passed. */
+static inline bool row_got_no_memory(const struct row *row)
+{
+    return !row_is_measured(row) && row_details(row)->memory_bytes > 0;
+}
+
+/* The time of a kernel that gave wrong values means nothing. */
+static inline bool row_has_valid_time(const struct row *row)
+{
+    return row && (row->status == ROW_OK || row->status == ROW_SLOW) && row->seconds.best > 0;
+}
+
 PRINTF_LIKE(2) void row_note(struct row *row, const char *format, ...);
 
 /* Adds a further measurement to the row's attempts. A wrong value counts, whichever shows it. */

@@ -33,6 +33,12 @@ static const struct runtime_error errors[] = {
     {"cudaErrorCompatNotSupportedOnDevice", false, MIXED_VERSIONS},
 };
 
+/* Older releases of HIP give only the error's name. */
+bool runtime_error_is_lack_of_memory(const char *message)
+{
+    return strstr(message, "out of memory") || strstr(message, "hipErrorOutOfMemory");
+}
+
 const struct runtime_error *runtime_error_in(const char *message)
 {
     FOR_EACH (const struct runtime_error, error, errors, COUNT_OF(errors))

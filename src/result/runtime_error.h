@@ -9,5 +9,7 @@ struct runtime_error {
     const char *action;
 };
 
+bool runtime_error_is_lack_of_memory(const char *message);
+
 /* The one that a message names, or NULL. A back end gives an error's name in brackets. */
 const struct runtime_error *runtime_error_in(const char *message);

@@ -152,6 +152,15 @@ void lines_add(struct lines *lines, const char *format, ...)
     lines->text[lines->count++] = heap_checked(length < 0 ? NULL : line);
 }
 
+bool lines_add_once(struct lines *lines, const char *text)
+{
+    FOR_EACH (char *const, line, lines->text, lines->count)
+        if (text_is(*line, text))
+            return false;
+    lines_add(lines, "%s", text);
+    return true;
+}
+
 void lines_free(struct lines *lines)
 {
     for (size_t i = 0; i < lines->count; i++)

@@ -43,6 +43,8 @@ struct lines {
 };
 
 PRINTF_LIKE(2) void lines_add(struct lines *lines, const char *format, ...);
+/* Returns false if it has that line already. */
+bool lines_add_once(struct lines *lines, const char *text);
 void lines_free(struct lines *lines);
 
 /* "1 rank", "2 ranks". */

@@ -197,3 +197,8 @@ class TestSoak:
         (row,) = rank_rows(both, "matrices+memtest")
         assert row["wrong_words"][0]["offset"] == 0 and "multiprocessor 4" in row["note"]
         assert rank_rows(soak("--only", "compute", "-n", 3, stuck_bit="0,9,1").passes(), "matrices")
+
+    def test_the_memory_test_does_not_hide_matrices_that_hang(self):
+        never_done = {"compute_rates": f"{RATE},1", "fail": "compute_finish", "fail_by": "hang"}
+        options = ["--only", "memtest,compute", "-n", 2, "--timeout", 2]
+        soak(*options, gpus=2, culprit=1, **never_done).fault(1, "fail", "hung", 1)

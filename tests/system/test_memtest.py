@@ -130,12 +130,30 @@ class TestCoverageOfGpus:
 
     @pytest.mark.parametrize("call", ["allocate", "memtest_begin"])
     def test_a_gpu_that_gives_no_memory_has_not_passed(self, call):
-        judged = memtest(gpus=2, culprit=1, fail=call).passes()
+        judged = memtest(gpus=2, culprit=1, fail=call, error="out of memory").passes()
         assert shares(judged) == [100, 0]
         assert [part["result"] for part in judged.document["parts"][1:]] == [
             "passed",
             "not-measured",
         ]
+
+    @pytest.mark.parametrize("call", ["allocate", "memtest_begin"])
+    @pytest.mark.parametrize("host", [ON_GPUS, []])
+    def test_nor_has_the_only_gpu(self, tmp_path, call, host):
+        live = check(*ONLY, *SMALL, *host, fail=call, error="out of memory")
+        save_days(tmp_path, live)
+        for judged in live, Judged(run("judge", tmp_path, "--format", "json")):
+            gpus = [part["result"] for part in judged.document["parts"] if part["kind"] == "gpu"]
+            assert (gpus, judged.faults) == (["not-measured"], [])
+            assert stages(judged)["memtest"]["result"] == "not-measured"
+
+    def test_any_other_error_at_the_start_is_a_broken_gpu(self):
+        memtest(gpus=2, culprit=1, fail="memtest_begin").fault(1, "fail", "broken", 1)
+
+    def test_wrong_words_outlive_a_later_error(self):
+        judged = memtest(stuck_bit="0.25,0,1", fail="memtest:8")
+        assert {fault["cause"] for fault in judged.faults} == {"broken", "wrong-values"}
+        assert found(judged) == [(MEMORY // 4, 1)]
 
     @mpi
     @pytest.mark.parametrize(

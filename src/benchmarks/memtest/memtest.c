@@ -106,10 +106,13 @@ static void take_memory(struct bench *bench, struct bench_case *c)
     else
         region_take(&test->region, test->now.allowed_bytes);
     test->now.busy = (struct span){0, test->region.bytes};
-    if (test->region.bytes == 0 && c->role == ROLE_ACTIVE)
+    if (test->region.bytes == 0 && c->role == ROLE_ACTIVE) {
+        const uint64_t memory_bytes = c->details.memory_bytes;
         case_skip(c, "no memory could be allocated");
-    else if (test->options.is_soak && c->role == ROLE_ACTIVE) /* it may end before a change */
+        c->details.memory_bytes = memory_bytes;                   /* see row_got_no_memory */
+    } else if (test->options.is_soak && c->role == ROLE_ACTIVE) { /* it may end before a change */
         region_test(&test->region, test->now.busy);
+    }
 }
 
 static void run(struct bench *bench, struct bench_case *c)

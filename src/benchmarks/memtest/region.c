@@ -1,9 +1,9 @@
 #include "benchmarks/memtest/region.h"
 
 #include "benchmarks/stream/arrays.h"
+#include "result/runtime_error.h"
 #include "util/heap.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <time.h>
@@ -28,27 +28,34 @@ static uint64_t bytes_of_arrays(struct rank_context *context, const struct memor
     return ARRAY_COUNT * arrays_bytes(&arrays);
 }
 
-static const char *begin_on_gpu(struct rank_context *context)
+static const char *obstacle_on_gpu(const struct rank_context *context)
 {
     if (!context_works(context))
         return "the device does not work";
     if (!context->backend->memtest)
         return "this back end has no memory test";
-    if (context->inventory.devices[context->info.device_index].has_host_memory)
-        return "the GPU's memory is the host's, and is tested as that";
+    return context->inventory.devices[context->info.device_index].has_host_memory
+               ? "the GPU's memory is the host's"
+               : NULL;
+}
+
+static bool begin_on_gpu(struct rank_context *context)
+{
     const backend_fault fault = context->backend->memtest->begin(context->device);
-    return fault ? intern("no memory could be allocated: %s", fault) : NULL;
+    return !(fault && runtime_error_is_lack_of_memory(fault)) &&
+           context_note(context, "the memory test", fault);
 }
 
 uint64_t region_open_gpu(struct region *region, const struct bench *bench, bool is_soak,
                          const char **obstacle)
 {
     struct rank_context *context = region->context = bench->context;
-    *obstacle = begin_on_gpu(context);
+    *obstacle = obstacle_on_gpu(context);
+    const bool has_begun = !*obstacle && begin_on_gpu(context);
     const struct memory_budget budget = budget_of_device(context);
     const uint64_t shared = bytes_of_arrays(context, &budget, is_soak);
     const uint64_t bytes = budget.ranks > 1 ? shared : budget.free_bytes;
-    return *obstacle ? 0 : MIN(bytes, bench->bytes ? bench->bytes : UINT64_MAX);
+    return has_begun ? MIN(bytes, bench->bytes ? bench->bytes : UINT64_MAX) : 0;
 }
 
 const struct piece *region_add(struct region *region, uint64_t bytes)

@@ -26,8 +26,8 @@ struct span {
 /* Another at each call, and in each process. */
 uint64_t new_seed(void);
 
-/* Collective. Prepares the rank's GPU, and gives how much of its memory the rank may take. If that
- * is nothing, `obstacle` says why. */
+/* Collective. Prepares the rank's GPU, and gives how much of its memory the rank may take.
+ * `obstacle` is NULL unless the test does not apply to that GPU. */
 uint64_t region_open_gpu(struct region *region, const struct bench *bench, bool is_soak,
                          const char **obstacle);
 
