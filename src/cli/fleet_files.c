@@ -20,7 +20,7 @@ struct file {
     bool may_have_open_faults;
     const char **hosts; /* interned */
     int host_count;
-    struct run *run; /* while its history is followed */
+    struct run *run; /* while it is part of the history */
 };
 
 struct files {
@@ -135,18 +135,18 @@ static int by_text(const void *left, const void *right)
     return strcmp(left, right);
 }
 
-/* Returns whether the file's run is now part of the history. */
-static bool follow_file(const struct fleet_request *request, struct file *file,
+static void follow_file(const struct fleet_request *request, struct file *file,
                         struct history *history, void **watched)
 {
     bool matters = file->may_have_open_faults;
     for (int i = 0; i < file->host_count; i++)
         matters |= tfind(file->hosts[i], watched, by_text) != NULL;
-    if (!matters)
-        return false;
-    struct run *run = file->run = heap_array(1, sizeof *run);
-    if (saved_read(file->path, run, &(struct error){0}))
-        return false;
+    struct run whole = {0};
+    if (!matters || saved_read(file->path, &whole, &(struct error){0})) {
+        run_free(&whole);
+        return;
+    }
+    struct run *run = file->run = heap_copy(&whole, 1, sizeof whole);
     request->judge_alone(run, request->argument);
     FOR_EACH (struct fault, fault, run->faults, run->fault_count) {
         fault->is_given = must_carry(file, run, fault);
@@ -157,7 +157,6 @@ static bool follow_file(const struct fleet_request *request, struct file *file,
     FOR_EACH (struct result, result, run->results, run->result_count)
         result_free(result);
     run->result_count = 0;
-    return true;
 }
 
 static void carry_fault(const struct file *file, const struct fault *fault, struct run *all)
@@ -176,16 +175,16 @@ static void carry_open_faults(const struct fleet_request *request, struct files 
     struct history history = {0};
     void *watched = NULL;
     for (size_t i = files.count; i-- > 0;)
-        files.list[i].may_have_open_faults =
-            follow_file(request, &files.list[i], &history, &watched);
+        follow_file(request, &files.list[i], &history, &watched);
     history_finish(&history);
     tdestroy(watched, heap_keep);
     FOR_EACH (const struct file, file, files.list, files.count) {
-        for (size_t i = 0; file->may_have_open_faults && i < file->run->fault_count; i++)
-            if (file->run->faults[i].is_given && !file->run->faults[i].is_past)
-                carry_fault(file, &file->run->faults[i], all);
-        if (file->run)
-            run_free(file->run);
+        if (!file->run)
+            continue;
+        FOR_EACH (const struct fault, fault, file->run->faults, file->run->fault_count)
+            if (fault->is_given && !fault->is_past)
+                carry_fault(file, fault, all);
+        run_free(file->run);
         free(file->run);
     }
 }

@@ -4,7 +4,6 @@
 #include "saved/saved.h"
 #include "saved/upgrade.h"
 #include "util/heap.h"
-#include "util/hostlist.h"
 #include "verdict/baseline.h"
 #include "verdict/verdict.h"
 #include "version.h"
@@ -18,12 +17,6 @@ struct options {
     struct lines hosts;
     struct output_options output;
 };
-
-static status parse_hosts(const struct option_row *row, const char *text, void *field,
-                          struct error *err)
-{
-    return hostlist_expand(text, field, err);
-}
 
 static const struct option_row host_rows[] = {
     {.name = "expect-hosts",

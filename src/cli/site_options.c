@@ -38,31 +38,37 @@ static bool is_doubtful_pattern(const struct option_row *row, const struct setti
     return row->takes_patterns && text_is(row->name, "only") && !strpbrk(setting->value, "/*");
 }
 
+/* Parses it into options that are thrown away. */
+static status try_setting(const struct command *command, const struct option_group *group,
+                          const struct option_row *row, const struct setting *setting,
+                          struct error *err)
+{
+    char *options = heap_array(1, command->options_bytes);
+    void *field = options + group->offset + row->offset;
+    const status outcome = parse_setting(row, setting, field, err);
+    if (row->parse == parse_limit)
+        free(((struct policy *)field)->limits);
+    if (row->parse == parse_hosts)
+        lines_free(field);
+    free(options);
+    return outcome;
+}
+
 /* Leaves `err` as it is, unless that is empty. */
 static bool suits_some_command(const struct setting *setting, struct error *err)
 {
-    bool suits = false;
-    for (const struct command *const *command = commands; *command && !suits; command++)
+    for (const struct command *const *command = commands; *command; command++)
         for (const struct option_group *group = (*command)->groups; group->rows; group++)
-            for (const struct option_row *row = group->rows; row->name && !suits; row++) {
+            for (const struct option_row *row = group->rows; row->name; row++) {
                 if (!text_is(row->name, setting->key) || is_doubtful_pattern(row, setting))
                     continue;
-                union {
-                    struct policy policy;
-                    struct lines lines;
-                    char bytes[1 << 14];
-                } *scratch = heap_array(1, sizeof *scratch);
                 struct error why;
-                suits = !parse_setting(row, setting, scratch, &why);
-                if (!suits && !err->message[0])
+                if (!try_setting(*command, group, row, setting, &why))
+                    return true;
+                if (!err->message[0])
                     *err = why;
-                if (row->parse == parse_limit)
-                    free(scratch->policy.limits);
-                if (text_is(row->name, "expect-hosts"))
-                    lines_free(&scratch->lines);
-                free(scratch);
             }
-    return suits;
+    return false;
 }
 
 /* By the same option, another one for the same field, or one that excludes it. */

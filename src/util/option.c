@@ -1,5 +1,6 @@
 #include "util/option.h"
 
+#include "util/hostlist.h"
 #include "util/quantity.h"
 #include "util/text.h"
 
@@ -115,4 +116,9 @@ status parse_choice_set(const struct option_row *row, const char *text, void *fi
     } while (*text++);
     *(unsigned *)field |= set;
     return STATUS_OK;
+}
+
+status parse_hosts(const struct option_row *row, const char *text, void *field, struct error *err)
+{
+    return hostlist_expand(text, field, err);
 }

@@ -90,5 +90,7 @@ option_parser parse_choice_set;
 option_parser parse_array_size;
 /* A uint64_t, in bytes. */
 option_parser parse_byte_size;
+/* Adds the names of a list such as n1,gpu[001-128] to a struct lines. */
+option_parser parse_hosts;
 /* A const char *, so the row needs may_differ. */
 option_parser parse_text;

@@ -34,6 +34,13 @@ def test_an_sxm_model_has_all_its_nvlinks(model, gpus, settings, expected):
     assert severities(judged) == ({(expected, "peer-link")} if expected else set())
 
 
+def test_no_nvlinks_only_warn_in_a_virtual_machine():
+    """Only the first of these GPUs is on bus 0, where a hypervisor puts them."""
+    judged = quick("--only", "health", gpus=2, names=each(2, SXM), nvlinks=0, first_bus=0)
+    found = {(fault["pci_address"], fault["severity"]) for fault in judged.faults}
+    assert found == {("0000:00:00.0", "warn"), ("0000:01:00.0", "fail")}
+
+
 @pytest.mark.parametrize(("odd", "severity"), [({"pcie": "5,8"}, "warn"), ({}, "fail")])
 def test_a_narrow_link_in_a_virtual_machine_fails_only_if_others_are_wider(tmp_path, odd, severity):
     fleet = Fleet(tmp_path)
