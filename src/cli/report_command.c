@@ -107,14 +107,6 @@ static status follow_history(struct files *files, struct error *err)
     return outcome;
 }
 
-static bool has_open_fault(const struct run *run)
-{
-    FOR_EACH (const struct fault, fault, run->faults, run->fault_count)
-        if (!fault->is_past)
-            return true;
-    return false;
-}
-
 /* The drain list and the metrics look at all runs at once. Both need those that have an open fault,
  * and the metrics also those that have a host's newest values. */
 static status recall_current(struct files *files, const struct output_options *options,
@@ -124,7 +116,7 @@ static status recall_current(struct files *files, const struct output_options *o
     const bool lists_faults = has_metrics || output_has_format(options, FORMAT_DRAIN);
     FOR_EACH (struct run, own, files->runs, files->count)
         if (own->outline &&
-            ((has_metrics && run_stands(own)) || (lists_faults && has_open_fault(own)))) {
+            ((has_metrics && run_stands(own)) || (lists_faults && run_has_open_fault(own)))) {
             struct run whole;
             if (!outline_recall(own, &whole)) {
                 run_free(&whole);

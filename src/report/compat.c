@@ -114,7 +114,7 @@ void write_mccalpin_text(FILE *out, const struct run *run, enum unit unit)
                 format_decimal(row->seconds.worst, 6, 2).text);
     }
     /* STREAM's sentence is true, because each element was validated to a tighter bound. */
-    if (run->outcome != STATUS_INVALID)
+    if (run->outcome != STATUS_INVALID && !run_has_row(run, ROW_SKIPPED))
         fprintf(out, "Solution Validates: avg error less than %e on all three arrays\n",
                 info->element_bytes == sizeof(float) ? 1e-6 : 1e-13);
     write_text_conclusion(out, run);

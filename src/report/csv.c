@@ -120,7 +120,11 @@ static void write_row(FILE *out, const struct run *run, struct flat_row *flat, s
     const int part = rank                       ? row->part
                      : row->scope == SCOPE_NODE ? run->parts.list[run->ranks[row->rank].part].host
                                                 : NO_PART;
-    flat->part_result = part == NO_PART ? NULL : part_result_names[run->parts.list[part].result];
+    /* One rank lists all links of its node, and the row's `device` and `uuid` are that rank's. */
+    const bool is_of_other_gpu =
+        rank && flat->info.subject == SUBJECT_DEVICE_PAIR && part != rank->part;
+    flat->part_result =
+        part == NO_PART || is_of_other_gpu ? NULL : part_result_names[run->parts.list[part].result];
     flat->uuid = rank ? rank->uuid : NULL;
     flat->note = among_several ? note.text[0] : row->note;
     write_csv_row(out, INT_MAX, flat, unit);

@@ -223,12 +223,16 @@ static void write_excerpt(FILE *out, const struct excerpt *excerpt, size_t index
     write_heading(out, run, index);
     write_faults(out, run, false, &(size_t){excerpt->fault_limit});
     write_table(out, "stages", stage_fields, run->stages, run->stage_count, sizeof *run->stages);
+    unsigned done = 0; /* in a fleet, not on every host */
+    for (size_t i = 0; i < run->stage_count; i++)
+        done |= (unsigned)(run->stages[i].state == STAGE_DONE) << i;
     fputs("\nhosts", out);
     FOR_EACH (const struct part, part, run->parts.list, run->parts.count)
         if (part->kind == PART_HOST) {
             fputc('\n', out);
             write_text_cell(out, part->name);
-            fprintf(out, "\t%u", part->unmeasured);
+            fprintf(out, "\t%u",
+                    part->unmeasured | (done & ~stages_due_of(run_device(run, part->device))));
         }
     write_lines(out, "unchecked", &run->unchecked, SIZE_MAX);
     write_lines(out, "remarks", &run->remarks, SIZE_MAX);
@@ -273,10 +277,8 @@ static bool write_run(FILE *out, const struct run *run, size_t index, size_t sha
 
 bool run_has_open_trouble(const struct run *run)
 {
-    FOR_EACH (const struct fault, fault, run->faults, run->fault_count)
-        if (!fault->is_past)
-            return true;
-    return run->fault_count == 0 && (run->outcome || run->findings.count > 0) && run_stands(run);
+    return run->fault_count > 0 ? run_has_open_fault(run)
+                                : (run->outcome || run->findings.count > 0) && run_stands(run);
 }
 
 void write_html_data(FILE *out, const struct run *runs, size_t count, const size_t *shares)

@@ -134,7 +134,9 @@ struct writer {
     struct exposition exposition;
     const struct run *runs;
     size_t count;
-    const char *command; /* NULL for each run's own */
+    const char *command;              /* NULL for each run's own */
+    const struct fault **open_faults; /* that drain a host, of the runs so far */
+    size_t open_fault_count;
 };
 
 static void add(struct writer *writer, enum gauge_id id, const char *labels, double value)
@@ -158,18 +160,19 @@ static void add_with(struct writer *writer, enum gauge_id id, const char *labels
     free(all);
 }
 
+static bool is_fleet(const struct run *run)
+{
+    return run->rank_count > 0 && run->ranks[0].origin;
+}
+
 /* The series that describe a whole run can be those of only one. */
 static const struct run *last_of_command(const struct writer *writer, const struct run *run)
 {
     const struct run *last = &writer->runs[writer->count - 1];
-    while (last->first_rank != run->first_rank || !text_is(last->command, run->command))
+    while (last->first_rank != run->first_rank || is_fleet(last) != is_fleet(run) ||
+           (!is_fleet(run) && !text_is(last->command, run->command)))
         last--;
     return last;
-}
-
-static bool is_fleet(const struct run *run)
-{
-    return run->rank_count > 0 && run->ranks[0].origin;
 }
 
 /* Every series starts with these, so that the files of several commands and levels, and of the
@@ -255,8 +258,21 @@ static long long host_time(const struct run *run, const struct part *host)
     return oldest;
 }
 
+/* A later run may have passed a part without showing its repair. The caller frees the list. */
+static bool *parts_with_open_faults(const struct writer *writer, const struct run *run)
+{
+    bool *has_fault = heap_array((size_t)run->parts.count, sizeof *has_fault);
+    for (size_t i = 0; i < writer->open_fault_count && run->parts.count > 0; i++) {
+        const int part = part_of_fault(&run->parts, writer->open_faults[i]);
+        if (part != NO_PART)
+            has_fault[part] = has_fault[run->parts.list[part].host] = true;
+    }
+    return has_fault;
+}
+
 /* A host that was not measured in full gets no fresh time, and is not said to be in order. */
-static void add_host(struct writer *writer, const struct run *run, int host)
+static void add_host(struct writer *writer, const struct run *run, int host,
+                     const bool *has_open_fault)
 {
     const struct part *own = &run->parts.list[host];
     char *labels = run_labels(writer, run);
@@ -269,7 +285,9 @@ static void add_host(struct writer *writer, const struct run *run, int host)
         char *of_part = heap_checked(strdup(labels));
         labels_add(&of_part, "kind", part_kind_names[part->kind]);
         labels_add(&of_part, "part", part == own ? NULL : part->name);
-        add_with(writer, PART_RESULT, of_part, "result", part_result_names[part->result], 1);
+        const enum part_result result =
+            has_open_fault[part - run->parts.list] ? PART_FAILED : part->result;
+        add_with(writer, PART_RESULT, of_part, "result", part_result_names[result], 1);
         if ((part->kind == PART_GPU || part->kind == PART_MEMORY) && run_stage(run, MEMTEST_STAGE))
             add(writer, PART_TESTED, of_part, part->percent_tested / 100);
         free(of_part);
@@ -284,8 +302,12 @@ static void add_fault(struct writer *writer, const struct run *run, const struct
     char *labels = run_labels(writer, run);
     add_with(writer, RUN_FAULTS, labels, "severity", severity_names[fault->severity], 1);
     labels_add(&labels, "host", fault->host);
-    if (fault_drains_host(fault))
+    if (fault_drains_host(fault)) {
         add(writer, HOST_FAILED, labels, 1);
+        writer->open_faults =
+            heap_append(writer->open_faults, writer->open_fault_count, sizeof(void *));
+        writer->open_faults[writer->open_fault_count++] = fault;
+    }
     labels_add(&labels, "device", fault->pci_address);
     labels_add(&labels, "uuid", fault->uuid);
     labels_add(&labels, "severity", severity_names[fault->severity]);
@@ -323,12 +345,6 @@ static void add_place_labels(char **labels, const struct run *run, const struct 
         labels_add(labels, "device", phrase("%d", info->source).text);
 }
 
-/* The time of a kernel that gave wrong values means nothing. */
-static bool has_valid_time(const struct row *row)
-{
-    return (row->status == ROW_OK || row->status == ROW_SLOW) && row->seconds.best > 0;
-}
-
 static void add_rows(struct writer *writer, const struct run *run, const struct result *result)
 {
     const struct case_info *info = &result->info;
@@ -336,7 +352,8 @@ static void add_rows(struct writer *writer, const struct run *run, const struct 
     for (size_t i = result_first_rank_row(result);
          i < result->row_count && info->aggregation != AGGREGATE_ONCE; i++) {
         const struct row *row = &result->rows[i];
-        if (!has_valid_time(row) || run->parts.list[run->parts.list[row->part].host].is_replaced)
+        if (!row_has_valid_time(row) ||
+            run->parts.list[run->parts.list[row->part].host].is_replaced)
             continue;
         char *labels = run_labels(writer, run);
         add_place_labels(&labels, run, info, row);
@@ -360,7 +377,7 @@ static void add_aggregate(struct writer *writer, const struct run *run, const st
     char *labels = run_labels(writer, run);
     add_case_labels(&labels, &result->info);
     add_known(writer, CASE_SIZE, labels, case_bytes(&result->info));
-    if (has_valid_time(row) && !case_is_local_pair(&result->info)) {
+    if (row_has_valid_time(row) && !case_is_local_pair(&result->info)) {
         if (result->info.metric == METRIC_TIME)
             add(writer, JOB_LATENCY, labels, row->seconds.best);
         else if (result->info.metric == METRIC_RATE)
@@ -410,9 +427,11 @@ static void write_runs(FILE *out, const struct run *runs, size_t count, const ch
 {
     struct writer writer = {.runs = runs, .count = count, .command = command};
     FOR_EACH (const struct run, run, runs, count) {
+        bool *has_open_fault = parts_with_open_faults(&writer, run);
         FOR_EACH (const int, host, run->parts.hosts, run->parts.host_count)
             if (!run->parts.list[*host].is_replaced)
-                add_host(&writer, run, *host);
+                add_host(&writer, run, *host, has_open_fault);
+        free(has_open_fault);
         FOR_EACH (const struct fault, fault, run->faults, run->fault_count)
             if (!fault->is_past)
                 add_fault(&writer, run, fault);
@@ -420,6 +439,7 @@ static void write_runs(FILE *out, const struct run *runs, size_t count, const ch
             add_run(&writer, run, last_of_command(&writer, run) == run);
     }
     exposition_flush(&writer.exposition, out);
+    free(writer.open_faults);
 }
 
 void write_prometheus(FILE *out, const struct run *runs, size_t count, enum unit unit)

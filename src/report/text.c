@@ -28,9 +28,7 @@ void add_reading(struct table *table, const struct result *result, const struct 
 {
     const struct case_info *info = &result->info;
     if (info->metric == METRIC_TIME)
-        add_figure(table, row->seconds.best,
-                   phrase("%s %s", format_latency(info, row->seconds.best).text,
-                          is_in_nanoseconds(info) ? "ns" : "us"));
+        add_figure(table, row->seconds.best, describe_latency(info, row->seconds.best));
     else
         add_figure(table, row_rate(row), format_rate(row_rate(row), unit));
 }
@@ -130,7 +128,7 @@ void write_text(FILE *out, const struct run *run, enum unit unit)
         if (result_is_largest(run, &run->results[i]))
             cases.list[cases.count++] = &run->results[i];
 
-    const bool with_mpi = run->mpi_library[0];
+    const bool with_mpi = is_of_ranks(run);
     write_text_header(out, run, cases, unit);
     fputc('\n', out);
     int working = 0;

@@ -36,12 +36,9 @@ static bool share_a_line(const struct result *a, const struct result *b)
 static void add_value(struct table *table, const struct case_info *info, double value,
                       enum unit unit)
 {
-    if (info->metric != METRIC_TIME)
-        add_figure(table, value, describe_case_rate(info, value, unit));
-    else
-        add_figure(table, value,
-                   phrase("%s %s", format_latency(info, value).text,
-                          is_in_nanoseconds(info) ? "ns" : "us"));
+    add_figure(table, value,
+               info->metric == METRIC_TIME ? describe_latency(info, value)
+                                           : describe_case_rate(info, value, unit));
 }
 
 /* The best iterations of the rank rows of `first`, and of the later cases on its line. */
@@ -101,9 +98,7 @@ static void add_stage(struct table *table, const struct run *run, const struct s
 static void write_title(FILE *out, const struct run *run)
 {
     const int nodes = run_node_count(run);
-    const struct rank_info *first = run->ranks;
-    while (!first->device_name[0] && first + 1 < run->ranks + run->rank_count)
-        first++;
+    const struct rank_info *first = run_first_device(run);
     fprintf(out, "rankstream %s, %s check\n", run->version, run->level);
     if (run->label)
         fprintf(out, "Label: %s\n", run->label);

@@ -14,19 +14,16 @@ static const struct labels {
 
 static void write_devices(FILE *out, const struct run *run, enum unit unit)
 {
-    const struct rank_info *first = run->ranks;
-    while (!first->device_name[0] && first + 1 < run->ranks + run->rank_count)
-        first++;
+    const struct rank_info *first = run_first_device(run);
     const bool alike = strcmp(RUN_COMMON_TEXT(run, device_name), first->device_name) == 0 &&
                        strcmp(RUN_COMMON_TEXT(run, backend), first->backend) == 0;
     if (!first->device_name[0])
         return;
 
     fprintf(out, "Back end: %s\n", first->backend);
-    if (!run->mpi_library[0])
+    if (!is_of_ranks(run))
         fprintf(out, "Host: %s\n", first->host);
-    fprintf(out, "Device: %s",
-            run->mpi_library[0] ? first->device_name : describe_device(first).text);
+    fprintf(out, "Device: %s", is_of_ranks(run) ? first->device_name : describe_device(first).text);
     if (!alike)
         fputs(", and others", out);
     else if (first->peak_bytes_per_second > 0)
@@ -131,7 +128,7 @@ static void write_health(FILE *out, const struct run *run)
 
 void write_text_header(FILE *out, const struct run *run, struct cases cases, enum unit unit)
 {
-    const struct labels *labels = run->mpi_library[0] ? &labels_with_mpi : &labels_without_mpi;
+    const struct labels *labels = is_of_ranks(run) ? &labels_with_mpi : &labels_without_mpi;
     fprintf(out, "rankstream %s\n", run->version);
     if (run->label)
         fprintf(out, "Label: %s\n", run->label);

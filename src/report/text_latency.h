@@ -16,3 +16,9 @@ static inline struct phrase format_latency(const struct case_info *info, double 
     return is_in_nanoseconds(info) ? format_decimal(1e9 * seconds, 1, 3)
                                    : format_decimal(1e6 * seconds, 2, 3);
 }
+
+static inline struct phrase describe_latency(const struct case_info *info, double seconds)
+{
+    return phrase("%s %s", format_latency(info, seconds).text,
+                  is_in_nanoseconds(info) ? "ns" : "us");
+}

@@ -173,15 +173,6 @@ static int count_slowest(struct standing *standings, int rank_count)
     return count;
 }
 
-/* By its time, as a node with fewer ranks has a lower total without being slow. */
-static int slowest_node_first(const void *left, const void *right)
-{
-    const struct row *a = *(const struct row *const *)left;
-    const struct row *b = *(const struct row *const *)right;
-    const int order = (a->seconds.best < b->seconds.best) - (a->seconds.best > b->seconds.best);
-    return order ? order : a->rank - b->rank;
-}
-
 /* Only for cases whose ranks add up. A large job has the slowest nodes of the first case. */
 static void write_nodes(FILE *out, const struct run *run, struct cases columns, enum unit unit)
 {
@@ -196,8 +187,9 @@ static void write_nodes(FILE *out, const struct run *run, struct cases columns, 
     const struct row **listed = heap_array((size_t)nodes, sizeof(void *));
     for (int node = 0; node < nodes; node++)
         listed[node] = &columns.list[0]->rows[1 + node];
+    /* By its time, as a node with fewer ranks has a lower total without being slow. */
     if (nodes > MAX_RANKS_LISTED)
-        qsort(listed, (size_t)nodes, sizeof(void *), slowest_node_first);
+        qsort(listed, (size_t)nodes, sizeof(void *), slowest_row_first);
 
     struct table table = {0};
     table_cell(&table, ALIGN_LEFT, "Host");

@@ -53,3 +53,9 @@ void add_bus_rate(struct table *table, const struct result *result, enum unit un
 
 /* Ends a row of headings with the unit, so that no case's name is followed by a number. */
 void end_headings(struct table *table, enum unit unit);
+
+/* False for one process of a build without MPI. A fleet has ranks, but no MPI library. */
+static inline bool is_of_ranks(const struct run *run)
+{
+    return run->mpi_library[0] || run->rank_count > 1;
+}

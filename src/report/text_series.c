@@ -1,5 +1,4 @@
 /* The aggregate over sizes, over threads, and over time. */
-#include "report/text_latency.h"
 #include "report/text_sections.h"
 #include "result/statistics.h"
 
@@ -56,9 +55,6 @@ static void add_line(struct table *table, const struct run *run, enum axis axis,
         const struct row *row = result ? &result->rows[0] : NULL;
         if (!result)
             table_cell(table, ALIGN_RIGHT, "-");
-        else if (is_in_nanoseconds(&result->info))
-            add_figure(table, row->seconds.best,
-                       phrase("%s ns", format_latency(&result->info, row->seconds.best).text));
         else
             add_reading(table, result, row, unit);
         if (cases.list[c]->info.bus_factor > 0)

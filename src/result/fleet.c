@@ -187,7 +187,9 @@ static void place_rank(struct fleet *fleet, const struct run *run, int rank, str
     if (!info.measured_at[0])
         TEXT_SET(info.measured_at, "%s", run->time);
     info.origin = origin_for(fleet, &run->policy, info.origin);
+    /* Another fleet's pair devices are taken apart from its ranks. */
     info.is_pair_device = false;
+    info.health.peers = info.health.peers_lacking = info.health.linked_peers_lacking = 0;
 
     const bool is_wanted = device_is_gpu(&info)
                                ? node->before.takes_gpus && info.state != DEVICE_MISSING
@@ -329,7 +331,7 @@ static void take_rows(struct fleet *fleet, const struct run *run, struct result 
         const struct place *node = &places[run->ranks[row->rank].node];
         if ((is_of_device ? own->series_taken : node->before.series) & series ||
             (info.subject == SUBJECT_DEVICE_PAIR && node->has_other_pairs) ||
-            (!row_is_measured(row) && !row->link_failed))
+            (!row_is_measured(row) && !row->link_failed && !row_got_no_memory(row)))
             continue;
         const int rank = own->rank == NO_RANK ? node->host->node : own->rank;
         *(is_of_device ? &fleet->ranks[rank].series : &node->host->series) |= series;

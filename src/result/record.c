@@ -109,6 +109,22 @@ bool run_stands(const struct run *run)
     return false;
 }
 
+bool run_has_open_fault(const struct run *run)
+{
+    FOR_EACH (const struct fault, fault, run->faults, run->fault_count)
+        if (!fault->is_past)
+            return true;
+    return false;
+}
+
+const struct rank_info *run_first_device(const struct run *run)
+{
+    const struct rank_info *first = run->ranks;
+    while (!first->device_name[0] && first + 1 < run->ranks + run->rank_count)
+        first++;
+    return first;
+}
+
 int run_node_count(const struct run *run)
 {
     int nodes = 0;

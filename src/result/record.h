@@ -159,6 +159,10 @@ long long run_unix_time(const struct run *run);
 /* Among several runs: is it still the newest on any host? */
 bool run_stands(const struct run *run);
 
+bool run_has_open_fault(const struct run *run);
+
+/* The first rank whose device is known, or else the last. */
+const struct rank_info *run_first_device(const struct run *run);
 int run_node_count(const struct run *run);
 
 /* What all ranks have in that text member of struct rank_info, or "mixed". */

@@ -84,17 +84,12 @@ static int by_likeness_then_size(const void *left, const void *right)
     return order ? order : size_order(a->info, b->info);
 }
 
-static bool has_valid_time(const struct row *row)
-{
-    return row && (row->status == ROW_OK || row->status == ROW_SLOW) && row->seconds.median > 0;
-}
-
 /* A node's row says nothing that its ranks' don't. Neither do the ranks' rows of a case about the
  * whole job. On a shared device, a rank's time depends on which rank ran first. */
 static bool can_be_held(const struct row_ref *ref, bool same_job)
 {
     if (ref->row->scope == SCOPE_NODE || case_is_memtest(ref->info) ||
-        (row_is_measured(ref->row) && !has_valid_time(ref->row)))
+        (row_is_measured(ref->row) && !row_has_valid_time(ref->row)))
         return false;
     if (ref->row->scope == SCOPE_AGGREGATE)
         return same_job;
@@ -135,6 +130,8 @@ static double per_byte(const struct row_ref *ref)
 
 static void set_baseline(struct row *row, double best_seconds, double seconds, bool is_of_others)
 {
+    if (seconds == 0 && !row->details)
+        return;
     struct row_details *details = row_edit_details(row);
     details->baseline_best_seconds = best_seconds;
     details->baseline_seconds = seconds;
@@ -172,11 +169,11 @@ static void match_rows(struct comparison *comparison, struct entries before, str
         if (order == 0 && !sizes_are_alike(before.list[i].ref.info, after.list[j].ref.info))
             order = size_order(before.list[i].ref.info, after.list[j].ref.info);
         struct match match = {0};
-        if (order <= 0 && has_valid_time(before.list[i++].ref.row))
+        if (order <= 0 && row_has_valid_time(before.list[i++].ref.row))
             match.before = before.list[i - 1].ref;
         if (order >= 0)
             match.after = after.list[j++].ref;
-        if (!match.before.row && !has_valid_time(match.after.row))
+        if (!match.before.row && !row_has_valid_time(match.after.row))
             continue;
         match.change = match.after.row ? CHANGE_NEW : CHANGE_MISSING;
         if (match.before.row && match.after.row)
@@ -191,7 +188,7 @@ static struct entries keep_comparable(struct entries all, bool of_baseline)
 {
     struct entries kept = {all.list};
     FOR_EACH (const struct entry, entry, all.list, all.count)
-        if (entry->ref.row->scope == SCOPE_RANK && has_valid_time(entry->ref.row) &&
+        if (entry->ref.row->scope == SCOPE_RANK && row_has_valid_time(entry->ref.row) &&
             entry->ref.info->comparison_group[0] &&
             (of_baseline || !row_details(entry->ref.row)->baseline_seconds))
             kept.list[kept.count++] = *entry;
@@ -276,7 +273,7 @@ static status check_applied(const struct comparison *comparison, struct error *e
         FOR_EACH_RANK_ROW (row, result) {
             const struct row_ref ref = {run, &result->info, row};
             const bool is_due = counts && result->info.subject == SUBJECT_DEVICE &&
-                                has_valid_time(row) && can_be_held(&ref, false);
+                                row_has_valid_time(row) && can_be_held(&ref, false);
             applies |= row_details(row)->baseline_seconds > 0;
             ranks[row->rank] = MAX(ranks[row->rank], row_details(row)->baseline_seconds > 0 ? HELD
                                                      : is_due ? MEASURED

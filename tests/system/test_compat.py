@@ -73,3 +73,9 @@ def test_wrong_values_pass_in_neither_layout():
     assert "Solution Validates" not in outcome.succeeded().out
     outcome = run("--compat", "babelstream", "-s", 100, env=broken)
     assert outcome.code == 3 and "Validation failed" in outcome.out
+
+
+@pytest.mark.parametrize("call", ["allocate", "launch:3"])
+def test_a_broken_device_does_not_validate(call):
+    outcome = run("--compat", "stream", "-s", 100, env=fake(fail=call))
+    assert outcome.code == 1 and "Solution Validates" not in outcome.out

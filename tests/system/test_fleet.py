@@ -258,3 +258,27 @@ def test_ranks_stand_for_their_pair_devices_also_in_the_fleet_s_own_file(fleet, 
     (tmp_path / "n4.json").write_text(json.dumps(healthy.document))
     again = run("judge", tmp_path / "fleet.json", tmp_path / "n4.json", "--format", "json")
     assert Judged(again).blamed() == alone.blamed()
+
+
+def test_a_fleet_s_old_peers_are_not_held_against_newer_runs(fleet, tmp_path):
+    links = ["--only", "memory,peer-links"]
+    fleet.add(node_check("n1", *links, gpus=4, island=1))
+    fleet.judge(f"--output={tmp_path}/fleet.json").passes()
+    newer = fleet.add(node_check("n1", *links, gpus=4, processes=1, culprit=3))
+    outcome = run("judge", tmp_path / "fleet.json", newer, "--format", "drain")
+    assert outcome.succeeded().out == ""
+
+
+def test_the_text_of_several_benchmark_runs_lists_each_host(fleet):
+    for host in "n1", "n2":
+        arguments = ["-s", 1000, "-n", 3, "--host", host, "--format", "json"]
+        fleet.add(Judged(run(*arguments, virtual_clock=True, env=environment(1, {}))))
+    text = fleet.run().succeeded().out
+    assert "Aggregate of 2 ranks" in text and " n1 " in text and " n2 " in text
+
+
+def test_a_link_s_row_does_not_fail_the_gpu_that_only_lists_it():
+    env = environment(3, {"delays": each(3, 0.01, _2=0.02)})
+    options = ["--level", "quick", "--only", "memory,peer-links", *SMALL, "--csv"]
+    outcome = run("check", *options, virtual_clock=True, env=env)
+    assert {row["uuid"] for row in outcome.rows(part_result="failed")} == {"FAKE-2"}

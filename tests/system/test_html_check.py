@@ -58,7 +58,7 @@ def test_real_check_with_a_slow_gpu(page, tmp_path):
     (cells,) = grid(page.open(path).check()).values()
     assert {stage: kind for stage, kind in cells.items() if kind != "skipped"} == {"memory": "fail"}
     assert set(STAGES[5:]) <= set(cells)
-    assert page.texts("#stages tbody .words")[3:5] == ["0.00655% tested", "600.0 TFLOP/s"]
+    assert page.texts("#stages tbody .words")[3:5] == ["0.000819% tested", "600.0 TFLOP/s"]
     page.one("#stages tbody .is-fail").click()
     worst = dict(zip(page.check().texts("#node th"), page.table("#node")[0], strict=True))
     assert (worst["Median"], worst["Measured again"]) == ("9.830 MB/s", "9.830 MB/s")

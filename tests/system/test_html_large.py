@@ -157,3 +157,12 @@ def test_ranges_of_a_thinned_run_cover_all_its_nodes(page, tmp_path):
     assert page.table("#heat-map")[0][:2] == ["9000", "n1125"]
     low, high = page.table("#rates")[3][4].split(" \N{EN DASH} ")
     assert (float(low), float(high)) == pytest.approx((2645, 3000), rel=0.005)
+
+
+def test_a_node_that_is_left_out_has_not_passed_a_stage_that_it_never_ran(page, tmp_path):
+    document = plant_faults(make_check(NODES))
+    for rank in document["ranks"]:
+        rank.update(origin=1, stages_due=0b111 if rank["host"] == "n1599" else 0)
+    run("report", write(tmp_path / "run.json", document), "--output", tmp_path / "run.html")
+    kinds = page.open(tmp_path / "run.html").check().each(".squares i", "e.className")
+    assert kinds.count("is-none") == 1

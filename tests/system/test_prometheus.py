@@ -18,6 +18,7 @@ from documents import (
     write,
 )
 from harness import FIXTURES, fake, needs_json, run
+from judging import quick, save_days
 from replay import Node, needs_namespaces
 
 LABEL = r'(\w+)="((?:[^"\\\n]|\\[\\"n])+)"'
@@ -225,6 +226,26 @@ class TestSavedRuns:
         newest = rows(after, scope="rank", rank=0, function="Triad")[0]["max_bytes_per_sec"]
         rates = metrics.by("uuid", RATE, case="Triad")
         assert (len(rates), rates[after["ranks"][0]["uuid"]]) == (16, pytest.approx(newest))
+
+    def test_a_part_is_failed_while_its_fault_is_open(self, tmp_path):
+        def results(*later):
+            paths = save_days(tmp_path, quick(gpus=2, copy_rates="4e9,1e9"), quick(*later, gpus=2))
+            run("report", *paths, "--output", tmp_path / "run.prom").succeeded()
+            metrics = Metrics(tmp_path / "run.prom")
+            return set(metrics.by("part", "part_result", result="failed"))
+
+        assert results("--only", "health,memory") == {None, "0000:a1:00.0"}
+        assert results() == set()
+
+    def test_a_fleet_and_a_later_check_each_have_an_outcome(self, tmp_path):
+        first, later = save_days(tmp_path, quick("--host", "n1"), quick("--host", "n2"))
+        fleet = tmp_path / "fleet.json"
+        run("judge", first, "--expect-hosts", "n1,n3", "--output", fleet)
+        run("report", fleet, later, "--output", tmp_path / "run.prom").succeeded()
+        assert Metrics(tmp_path / "run.prom").by("command", "run_outcome") == {
+            "judge": 1,
+            "check": 0,
+        }
 
     def test_check_has_stages_and_a_bus_bandwidth(self, saved):
         metrics = saved(with_faults(make_check(2, 2), {"host": "n0001", "stage": "host-link"}))

@@ -118,8 +118,10 @@ function formatList(names, shown) {
   return names.slice(0, shown).join(", ") + (rest > 0 ? ` and ${formatTick(rest)} more` : "");
 }
 
+// Rounded down, so that 100% is all of it.
 function describeTested(percent) {
-  return `${formatNumber(percent, 3)}% tested`;
+  const shown = percent < 1 ? percent : Math.floor(10 * percent + 1e-9) / 10;
+  return `${formatNumber(shown, 3)}% tested`;
 }
 
 // The lines of a rank row's tooltip.
