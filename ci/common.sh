@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 JOBS=${JOBS:-$(nproc)}
 # shellcheck disable=SC2034 # for the checks
 SANITIZED=(-DCMAKE_BUILD_TYPE=None
-    -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all')
+    -DCMAKE_C_FLAGS='-O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all')
 
 # Installs the Debian packages that are missing. Where it can't, it names them and goes on, as the
 # machine may have them from elsewhere.

@@ -412,11 +412,12 @@ static void measure_again(struct job *job, const struct policy *policy)
         FOR_EACH_RANK_ROW (row, result) {
             if (!doubts[row->rank] || !row_is_measured(row))
                 continue;
-            const struct row again = job->shape == DEVICE_PAIRS
-                                         ? make_row(job, row->rank + result->info.source,
-                                                    row->rank + result->info.destination)
-                                         : make_row(job, row->rank, NOBODY);
+            struct row again = job->shape == DEVICE_PAIRS
+                                   ? make_row(job, row->rank + result->info.source,
+                                              row->rank + result->info.destination)
+                                   : make_row(job, row->rank, NOBODY);
             row_add_attempt(row, &again, job->shape <= SOAK);
+            row_free(&again);
         }
     free(doubts);
 }
