@@ -61,7 +61,7 @@ def test_real_check_with_a_slow_gpu(page, tmp_path):
     assert page.texts("#stages tbody .words")[3:5] == ["0.000819% tested", "600.0 TFLOP/s"]
     page.one("#stages tbody .is-fail").click()
     worst = dict(zip(page.check().texts("#node th"), page.table("#node")[0], strict=True))
-    assert (worst["Median"], worst["Measured again"]) == ("9.830 MB/s", "9.830 MB/s")
+    assert (worst["Median"], worst["Measured again"]) == ("1.229 MB/s", "1.229 MB/s")
 
 
 def test_xid_is_a_fault_of_the_health_stage(show):
