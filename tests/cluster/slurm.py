@@ -24,6 +24,7 @@ HEALTHY = fake(delays="0.01,0.01", copy_rates="4e9,4e9", peak=1.6e7)
 LOGIN = {
     "PATH": "/usr/local/bin:/usr/bin:/bin",
     "OMPI_MCA_btl": "self,vader,tcp",
+    "SLURM_PMIX_FENCE": "ring",  # Otherwise Open MPI sometimes crashes: see docs/slurm.md.
 }
 
 needs_slurm = pytest.mark.skipif(
@@ -78,13 +79,6 @@ def code_lines(page):
     return [*re.findall(r"^ {4,}(.+)", text, re.M), *fenced.splitlines()]
 
 
-def with_mpi_started(outcome):
-    """ci/checks/62-slurm looks for these words, and repeats only such a test."""
-    if re.search(r"Process received signal.*MPI_Init", outcome.out + outcome.err, re.S):
-        pytest.fail("Open MPI crashed in MPI_Init")
-    return outcome
-
-
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
@@ -109,7 +103,7 @@ class Slurm:
         return [*mortal, *self.hosts.enter(host), *contained, *shell]
 
     def shell(self, script, host=CONTROLLER, env=None, **options):
-        return with_mpi_started(execute(self.on(host, script), env=LOGIN | (env or {}), **options))
+        return execute(self.on(host, script), env=LOGIN | (env or {}), **options)
 
     def install(self, name, text):
         (self.directory / "bin" / name).write_text(text)

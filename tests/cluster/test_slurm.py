@@ -7,15 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import MPI, ROOT, Outcome
-from slurm import (
-    CONTROLLER,
-    GPUS,
-    code_lines,
-    needs_slurm,
-    running_slurm,
-    wait_for,
-    with_mpi_started,
-)
+from slurm import CONTROLLER, GPUS, code_lines, needs_slurm, running_slurm, wait_for
 
 pytestmark = needs_slurm
 each_launcher = pytest.mark.each_launcher
@@ -60,7 +52,7 @@ def submit(slurm, line, **env):
     job = slurm.shell(line, env=env).succeeded().out.strip()
     wait_for(lambda: slurm.shell("squeue --noheader").out == "")
     code = re.search(r" ExitCode=(\d+):0", slurm.shell(f"scontrol show job {job}").out)[1]
-    return with_mpi_started(Outcome(int(code), Path("job.out").read_text(), ""))
+    return Outcome(int(code), Path("job.out").read_text(), "")
 
 
 def launch_lines(page):
