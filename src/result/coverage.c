@@ -32,15 +32,13 @@ static unsigned note_rows(const struct run *run, struct coverage *coverage)
             of_every_device |= stage;
         FOR_EACH_RANK_ROW (row, result)
             for (int end = 0; end <= (row->other_part != NO_PART); end++) {
+                const struct row_details *details = row_details(row);
                 struct coverage *own = &coverage[end ? row->other_part : row->part];
                 own->tried |= stage;
                 own->without_memory |= row_got_no_memory(row) ? stage : 0;
-                own->measured |=
-                    row_is_measured(row) && !row_details(row)->idle_multiprocessors ? stage : 0;
+                own->measured |= row_is_measured(row) && !details->idle_multiprocessors ? stage : 0;
                 own->wrong |=
-                    row_details(row)->wrong_values > 0 && result->info.subject == SUBJECT_DEVICE
-                        ? stage
-                        : 0;
+                    details->wrong_values > 0 && result->info.subject == SUBJECT_DEVICE ? stage : 0;
                 own->is_slow_or_wrong |= row->status > ROW_OK && !case_joins_ranks(&result->info) &&
                                          row->other_part == NO_PART;
             }

@@ -274,8 +274,9 @@ static status check_applied(const struct comparison *comparison, struct error *e
             const struct row_ref ref = {run, &result->info, row};
             const bool is_due = counts && result->info.subject == SUBJECT_DEVICE &&
                                 row_has_valid_time(row) && can_be_held(&ref, false);
-            applies |= row_details(row)->baseline_seconds > 0;
-            ranks[row->rank] = MAX(ranks[row->rank], row_details(row)->baseline_seconds > 0 ? HELD
+            const bool is_held = row_details(row)->baseline_seconds > 0;
+            applies |= is_held;
+            ranks[row->rank] = MAX(ranks[row->rank], is_held  ? HELD
                                                      : is_due ? MEASURED
                                                               : UNMEASURED);
         }

@@ -149,11 +149,12 @@ static bool is_worse(const struct observation *a, const struct observation *b)
 {
     if (a->grade != b->grade)
         return a->grade > b->grade;
-    if (!row_details(a->row)->wrong_words !=
-        !row_details(b->row)->wrong_words) /* they say most about the fault */
-        return row_details(a->row)->wrong_words;
-    if (row_details(a->row)->wrong_values != row_details(b->row)->wrong_values)
-        return row_details(a->row)->wrong_values > row_details(b->row)->wrong_values;
+    const struct row_details *of_a = row_details(a->row);
+    const struct row_details *of_b = row_details(b->row);
+    if (!of_a->wrong_words != !of_b->wrong_words) /* they say most about the fault */
+        return of_a->wrong_words;
+    if (of_a->wrong_values != of_b->wrong_values)
+        return of_a->wrong_values > of_b->wrong_values;
     if (a->grade != GRADE_WRONG && a->speed * b->required != b->speed * a->required)
         return a->speed * b->required < b->speed * a->required;
     return a->result != b->result ? a->result < b->result : a->row < b->row;

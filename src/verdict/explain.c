@@ -88,11 +88,11 @@ void explain_count(const struct judge *judge, int part, const char *what, uint64
 void explain_speeds(const struct judge *judge)
 {
     FOR_EACH (const struct observation, seen, judge->observations, judge->observation_count) {
+        const uint64_t wrong_values = row_details(seen->row)->wrong_values;
         if (seen->grade == GRADE_WRONG)
-            explain_count(
-                judge, seen->row->part, intern("%s, wrong values", seen->result->info.name),
-                row_details(seen->row)->wrong_values ? row_details(seen->row)->wrong_values : 1,
-                AT_MOST, 0, NULL);
+            explain_count(judge, seen->row->part,
+                          intern("%s, wrong values", seen->result->info.name),
+                          wrong_values ? wrong_values : 1, AT_MOST, 0, NULL);
         else if (seen->row->seconds.best > 0 && result_is_largest(judge->run, seen->result))
             explain_row(judge, seen);
     }

@@ -113,10 +113,9 @@ struct bound baseline_share(const struct policy *policy, const struct rank_info 
     const struct limit *tolerance = policy_for(policy, LIMIT_TOLERANCE, device);
     if (tolerance)
         return at_most_for_flops(info, (struct bound){1 - tolerance->value / 100, tolerance});
-    const double scatter =
-        row_details(row)->baseline_seconds > 0
-            ? 1 - row_details(row)->baseline_best_seconds / row_details(row)->baseline_seconds
-            : 0;
+    const double best = row_details(row)->baseline_best_seconds;
+    const double median = row_details(row)->baseline_seconds;
+    const double scatter = median > 0 ? 1 - best / median : 0;
     const struct bound share = group_share(policy, device, info, scatter);
     return share.limit
                ? share

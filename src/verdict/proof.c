@@ -95,10 +95,9 @@ static const char *name_of(const struct row_ref *ref)
 static double speed_of(const struct row_ref *ref, enum statistic statistic)
 {
     const struct row *row = ref->row;
+    const double worst_stretch = row_details(row)->sustained.worst_seconds;
     const double seconds[] = {row->seconds.best, row->seconds.median,
-                              row_details(row)->sustained.worst_seconds
-                                  ? row_details(row)->sustained.worst_seconds
-                                  : row->seconds.median};
+                              worst_stretch ? worst_stretch : row->seconds.median};
     const double work = ref->info->metric == METRIC_TIME ? 1 : row->bytes;
     return seconds[statistic] > 0 ? work / seconds[statistic] : 0;
 }
